@@ -1,0 +1,1 @@
+"""Reinforcement learning for TensorFlow 2 and Keras 3."""

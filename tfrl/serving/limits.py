@@ -1,0 +1,11 @@
+"""What the server accepts, and how long it waits. `docs/serving.md` states each figure."""
+
+BODY_BYTES = 8 * 2**20
+BODY_SECONDS = 20
+NESTING = 32
+ROWS = 1024
+QUEUED_ROWS = 8 * ROWS
+
+POLL_SECONDS = 1
+# Less than the 30 seconds that Kubernetes leaves between SIGTERM and SIGKILL.
+DRAIN_SECONDS = 25

@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 import json
 import math
@@ -12,6 +13,8 @@ import pytest
 from tests.serving.clients import PATIENCE, read_reply
 from tests.serving.saved_models import DTYPES
 from tfrl.serving import limits
+from tfrl.serving.models import Model
+from tfrl.serving.rest import build_app
 
 ROW = [0, 0.5, 2, 1]
 MASKED = "masked%20caf%C3%A9"
@@ -171,6 +174,15 @@ def test_a_chunked_body_has_the_same_limit(server):
     body = json.dumps({"inputs": [ROW]}).encode().ljust(limits.BODY_BYTES)
     assert server.predict("policy", iter([body])) == (200, {"outputs": [2]})
     assert server.predict("policy", iter([body, b" "]))[0] == 413
+
+
+def test_a_body_that_never_arrives_is_given_up_on(monkeypatch, tmp_path):
+    monkeypatch.setattr(limits, "BODY_SECONDS", 0)
+    app = build_app({"policy": Model("policy", tmp_path)})
+    scope = {"type": "http", "method": "POST", "path": "/v1/models/policy:predict", "headers": []}
+    incoming, outgoing = asyncio.Queue(), asyncio.Queue()
+    asyncio.run(app(scope, incoming.get, outgoing.put))
+    assert outgoing.get_nowait()["status"] == 408
 
 
 def test_a_client_that_hangs_up_harms_nobody(server):

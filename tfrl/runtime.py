@@ -1,7 +1,9 @@
 """Starting TensorFlow: late, quietly, and with process-wide settings that must come first."""
 
 import contextlib
+import ctypes
 import os
+import platform
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -15,12 +17,13 @@ def start_tensorflow(
     Zero threads means TensorFlow's own choice. Environment variables that the user set win.
     """
     os.environ.setdefault("KERAS_BACKEND", "tensorflow")
-    if "tensorflow" not in sys.modules:
-        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-        os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    is_first = "tensorflow" not in sys.modules
+    if is_first:
+        ask_for_quiet()
         # oneDNN doubles the speed of convolutions, and its set-up cost slows small layers.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", str(int(convolutions)))
-    with _held_stderr():
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    with held_output() if is_first and _quiet() else contextlib.nullcontext():
         import tensorflow as tf
 
         # Thread pools cannot be resized once a program has run an op.
@@ -34,6 +37,19 @@ def start_tensorflow(
         tf.config.list_physical_devices()
 
 
+def ask_for_quiet() -> None:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from handing large tensors back to the system, only to fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 256 * 2**20)
+        libc.mallopt(mmap_threshold, 256 * 2**20)
+
+
 def core_count() -> int:
     """The cores that this process may use."""
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
@@ -44,11 +60,8 @@ def _quiet() -> bool:
 
 
 @contextlib.contextmanager
-def _held_stderr() -> Iterator[None]:
-    """Hold back what native code prints before it reads its log level; show it on failure."""
-    if not _quiet() or "tensorflow" in sys.modules:
-        yield
-        return
+def held_output(*, show_on_failure: bool = True) -> Iterator[None]:
+    """Hold back what native code prints to standard error with no regard for its log level."""
     sys.stderr.flush()
     original = os.dup(2)
     with tempfile.TemporaryFile() as held:
@@ -56,8 +69,9 @@ def _held_stderr() -> Iterator[None]:
         try:
             yield
         except Exception:
-            held.seek(0)
-            os.write(original, held.read())
+            if show_on_failure:
+                held.seek(0)
+                os.write(original, held.read())
             raise
         finally:
             os.dup2(original, 2)

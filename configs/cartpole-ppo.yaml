@@ -1,0 +1,15 @@
+env:
+  id: CartPole-v1
+  count: 8
+algorithm:
+  name: ppo
+  rollout_steps: 32
+  minibatches: 1
+  epochs: 20
+  gamma: 0.98
+  gae_lambda: 0.8
+optimizer:
+  learning_rate: 1e-3
+  schedule: linear
+run:
+  steps: 100_000

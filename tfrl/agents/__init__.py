@@ -1,0 +1,1 @@
+"""One file an algorithm, and the plumbing that they share."""

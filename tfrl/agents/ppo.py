@@ -1,0 +1,97 @@
+"""Proximal policy optimisation (arXiv 1707.06347)."""
+
+import math
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from tfrl import losses
+from tfrl.agents.counters import Metrics
+from tfrl.agents.learner import Learner
+from tfrl.agents.minibatches import pick, shuffled_minibatches
+from tfrl.agents.objective import actor_critic_objective
+from tfrl.config.algorithms import PPOSettings
+from tfrl.config.settings import Config
+from tfrl.envs.spaces import Spaces
+from tfrl.envs.vector import Tensors
+from tfrl.experience.rollout import Rollout
+from tfrl.networks.actor_critic import ActorCritic
+from tfrl.returns import gae
+
+
+class Batch(NamedTuple):
+    inputs: Tensors
+    memory: Tensors
+    action: tf.Tensor
+    behaviour_log_prob: tf.Tensor
+    advantages: tf.Tensor
+    targets: tf.Tensor
+    valid: tf.Tensor
+
+
+class PPO:
+    def __init__(self, config: Config, spaces: Spaces) -> None:
+        assert isinstance(config.algorithm, PPOSettings)
+        self._config, self._settings, self._spaces = config, config.algorithm, spaces
+
+    def make_network(self) -> ActorCritic:
+        return ActorCritic(self._config, self._spaces)
+
+    def update(self, learner: Learner, rollout: Rollout) -> None:
+        settings = self._settings
+        batch = self._with_advantages(learner, rollout)
+        seeds = learner.random.take(settings.epochs)
+        epoch, divergence = tf.constant(0), tf.constant(0.0)
+        while epoch < settings.epochs and divergence <= (settings.target_kl or math.inf):
+            minibatches = shuffled_minibatches(
+                batch, settings.minibatches, seeds[epoch], sequences=bool(rollout.memory)
+            )
+            divergence = tf.constant(0.0)
+            for index in tf.range(settings.minibatches):
+                minibatch = pick(minibatches, index)
+                metrics = learner.descend(minibatch, minibatch.valid)
+                divergence += metrics["train/approx_kl"] / settings.minibatches
+            epoch += 1
+
+    def loss(
+        self, network: ActorCritic, batch: Batch, weights: tf.Tensor
+    ) -> tuple[tf.Tensor, Metrics]:
+        clip_range = self._settings.clip_range
+        distribution, entropy, values, _ = network.unroll(batch.inputs, batch.memory)
+        log_ratios = distribution.log_prob(batch.action) - batch.behaviour_log_prob
+        log_ratios = tf.where(batch.valid, log_ratios, 0.0)  # exp could overflow on a reset step
+        clipped = tf.abs(tf.exp(log_ratios) - 1) > clip_range
+        return actor_critic_objective(
+            self._settings,
+            policy_loss=losses.clipped_surrogate_loss(
+                log_ratios, batch.advantages, weights, clip_range
+            ),
+            value_loss=losses.value_loss(values, batch.targets, weights),
+            entropy=losses.mean(entropy, weights),
+            approx_kl=losses.approximate_kl(log_ratios, weights),
+            clip_fraction=losses.mean(tf.cast(clipped, tf.float32), weights),
+        )
+
+    def _with_advantages(self, learner: Learner, rollout: Rollout) -> Batch:
+        settings, weights = self._settings, losses.step_weights(rollout.valid)
+        values = learner.network.unroll(rollout.inputs, rollout.memory).values
+        advantages = gae(
+            rollout.reward,
+            values,
+            rollout.terminated,
+            rollout.truncated,
+            settings.gamma,
+            settings.gae_lambda,
+        )
+        targets = advantages + values[:-1]
+        explained = losses.explained_variance(values[:-1], targets, weights)
+        learner.meter.add({"train/explained_variance": explained})
+        return Batch(
+            rollout.acted_on,
+            rollout.memory,
+            rollout.action,
+            rollout.behaviour_log_prob,
+            losses.standardize(advantages, weights),
+            targets,
+            rollout.valid,
+        )

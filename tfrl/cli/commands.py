@@ -1,0 +1,143 @@
+"""The subcommands. Results go to standard output, and everything else to standard error."""
+
+import dataclasses
+import json
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import tfrl
+from tfrl.cli import printing
+from tfrl.console import console
+
+if TYPE_CHECKING:
+    from tfrl.runs.folder import Run
+
+app = typer.Typer(
+    help="Train reinforcement-learning policies with TensorFlow, and serve them.",
+    epilog="Add --debug to any command to see tracebacks.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+RunPath = Annotated[Path, Argument(metavar="RUN", help="A run's folder.")]
+Steps = Annotated[str | None, Option(metavar="N", help="Env steps in all, such as 1e6.")]
+Assignments = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Set a config key. Repeatable.")
+]
+Env = Annotated[
+    str | None, Option(metavar="ID", help="A Gymnasium id, module:Id or module:callable.")
+]
+Checkpoint = Annotated[str, Option(metavar="best|last", help="Which of a run's checkpoints.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+@app.command()
+def train(
+    config: Annotated[str | None, Argument(help="A YAML file or a preset's name.")] = None,
+    algo: Annotated[str | None, Option(metavar="NAME", help="The algorithm, such as ppo.")] = None,
+    env: Env = None,
+    steps: Steps = None,
+    seed: Annotated[int | None, Option(metavar="N", help="The run's seed.")] = None,
+    out: Annotated[Path | None, Option(metavar="RUN", help="The run's folder.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Continue the run if it exists.")] = False,
+    assignments: Assignments = None,
+) -> None:
+    """Train a policy, and export the best one."""
+    overrides = _overrides(assignments, steps)
+    _report(
+        tfrl.train(
+            config, algo=algo, env=env, seed=seed, out=out, resume=resume, overrides=overrides
+        )
+    )
+
+
+@app.command()
+def resume(run: RunPath, steps: Steps = None, assignments: Assignments = None) -> None:
+    """Continue a run from its last checkpoint."""
+    _report(tfrl.resume(run, overrides=_overrides(assignments, steps)))
+
+
+@app.command()
+def evaluate(
+    source: Annotated[Path, Argument(metavar="RUN|MODEL", help="A run or an exported model.")],
+    env: Env = None,
+    assignments: Assignments = None,
+    checkpoint: Checkpoint = "best",
+    episodes: Annotated[int, Option(metavar="N", min=1, help="How many to play.")] = 10,
+    seed: Annotated[int, Option(metavar="N", min=0, help="The first episode's seed.")] = 0,
+    stochastic: Annotated[bool, Option("--stochastic", help="Sample the actions.")] = False,
+    max_steps: Annotated[int | None, Option(metavar="N", help="Cut episodes here.")] = None,
+    video: Annotated[Path | None, Option(metavar="FILE", help="Record to a video file.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score a policy on whole episodes."""
+    overrides = _overrides(assignments)
+    result = tfrl.evaluate(
+        tfrl.load(source, checkpoint=checkpoint),
+        env,
+        episodes,
+        seed=seed,
+        stochastic=stochastic,
+        max_steps=max_steps,
+        overrides=overrides,
+        video=video,
+    )
+    print(json.dumps(dataclasses.asdict(result)) if as_json else printing.evaluation(result))
+
+
+@app.command()
+def export(
+    run: RunPath,
+    to: Annotated[Path | None, Option(metavar="DIR", help="The model's folder.")] = None,
+    checkpoint: Checkpoint = "best",
+    format: Annotated[
+        str, Option(metavar="savedmodel|litert", help="litert adds a model.tflite.")
+    ] = "savedmodel",
+    force: Annotated[bool, Option("--force", help="Allow a changed signature.")] = False,
+) -> None:
+    """Write a run's policy as the next version of a model."""
+    print(tfrl.export(run, to, checkpoint=checkpoint, format=format, force=force))
+
+
+@app.command()
+def serve(
+    directory: Annotated[Path, Argument(metavar="DIR", help="A model, a run, or many models.")],
+    name: Annotated[str | None, Option(help="The model's name in requests.")] = None,
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+    rest_port: Annotated[int, Option(min=0, max=65535, help="0 picks a free port.")] = 8501,
+    grpc_port: Annotated[int, Option(min=0, max=65535, help="0 picks a free port.")] = 8500,
+) -> None:
+    """Serve policies over TensorFlow Serving's REST and gRPC protocol."""
+    from tfrl.serving.server import serve as run_server
+
+    raise typer.Exit(128 + run_server(directory, name, host, rest_port, grpc_port))
+
+
+@app.command()
+def presets() -> None:
+    """List the tuned configs that `train` takes by name."""
+    print(printing.presets())
+
+
+def _overrides(assignments: list[str] | None, steps: str | None = None) -> dict[str, Any]:
+    from tfrl.config.loading import parse_assignments
+
+    return parse_assignments([*([f"run.steps={steps}"] if steps else []), *(assignments or ())])
+
+
+def _report(run: "Run") -> None:
+    print(printing.run(run))
+    path = shlex.quote(str(run.path))
+    console.print(
+        "\nNext:\n"
+        f"  tensorboard --logdir {path}\n"
+        f"  tfrl evaluate {path} --episodes 100\n"
+        f"  tfrl serve {path}"
+    )

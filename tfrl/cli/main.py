@@ -1,0 +1,39 @@
+"""The `tfrl` command: running a subcommand, and turning what happens into an exit status."""
+
+import signal
+import sys
+import traceback
+from typing import Any
+
+from tfrl.cli.commands import app
+from tfrl.console import console, show_messages
+from tfrl.errors import EnvCrash, InputError, RunError, Stopped
+from tfrl.runtime import ask_for_quiet
+
+
+def main() -> None:
+    # Taken out here so that it works before or after the subcommand.
+    arguments = [argument for argument in sys.argv[1:] if argument != "--debug"]
+    debug = len(arguments) < len(sys.argv[1:])
+    ask_for_quiet()
+    show_messages()
+    signal.signal(signal.SIGTERM, _exit_on_signal)
+    try:
+        app(arguments, prog_name="tfrl")
+    except Stopped as stopped:
+        console.print(str(stopped))
+        sys.exit(128 + stopped.number)
+    except Exception as error:
+        if debug:
+            traceback.print_exc()
+        elif isinstance(error, EnvCrash):
+            traceback.print_exception(error.__cause__)
+        if isinstance(error, InputError | RunError):
+            console.print(f"Error: {error}")
+        else:
+            console.print(f"Error: {type(error).__name__}: {error}\nAdd --debug for the traceback.")
+        sys.exit(2 if isinstance(error, InputError) else 1)
+
+
+def _exit_on_signal(number: int, frame: Any) -> None:
+    sys.exit(128 + number)

@@ -1,0 +1,1 @@
+"""Typed settings, YAML and presets. Nothing here imports TensorFlow."""

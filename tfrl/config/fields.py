@@ -1,0 +1,50 @@
+"""The kinds of value that settings hold, and the base of every section."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("Input should be a number")
+    return value
+
+
+def _lower_case(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _none_for_the_word(value: Any) -> Any:
+    return None if _lower_case(value) in ("none", "") else value
+
+
+AnyCase = BeforeValidator(_lower_case)
+OrNone = BeforeValidator(_none_for_the_word)
+
+Natural = Annotated[int, Field(ge=0, lt=2**62), BeforeValidator(_not_a_flag)]
+Count = Annotated[int, Field(ge=1, lt=2**62), BeforeValidator(_not_a_flag)]
+Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_a_flag)]
+Weight = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_not_a_flag)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_a_flag)]
+Fraction = Annotated[float, Field(ge=0, le=1), BeforeValidator(_not_a_flag)]
+
+
+class Section(BaseModel):
+    """A group of settings. `auto` means the same as leaving a key out: tfrl chooses."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _leave_auto_unset(cls, values: Any) -> Any:
+        if values is None:
+            return {}
+        if not isinstance(values, dict):
+            return values
+        return {
+            key: value
+            for key, value in values.items()
+            if key not in cls.model_fields
+            or not (isinstance(value, str) and _lower_case(value) == "auto")
+        }

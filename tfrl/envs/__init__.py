@@ -1,0 +1,1 @@
+"""Spaces, Gymnasium envs behind TensorFlow ops, and envs written in TensorFlow."""

@@ -1,0 +1,132 @@
+"""Making one Gymnasium env from its settings."""
+
+import importlib.util
+import re
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
+
+from tfrl import imports
+from tfrl.config.settings import EnvSettings
+from tfrl.envs import atari
+from tfrl.envs.graph.interface import GraphEnv
+from tfrl.errors import InputError, import_extra, missing_extra, nearest
+
+EnvCallable = Callable[..., gym.Env | GraphEnv]
+
+# The id of an env that came as a Python object that no import path leads to.
+UNNAMED = "<python callable>"
+
+OLD_API = (
+    "In Gymnasium's API an env subclasses gymnasium.Env and takes its spaces from gymnasium, "
+    "reset(*, seed=None, options=None) returns (observation, info), and step(action) returns "
+    "(observation, reward, terminated, truncated, info). The shimmy package adapts old Gym envs."
+)
+
+
+def name_of(make: EnvCallable) -> str:
+    """The `env.id` that stands for a callable: its import path, where it has one."""
+    module, name = getattr(make, "__module__", ""), getattr(make, "__qualname__", "")
+    importable = module != "__main__" and getattr(sys.modules.get(module), name, None) is make
+    return f"{module}:{name}" if importable else UNNAMED
+
+
+class EnvFactory:
+    """Makes envs, here or, after it has been sent there, in another process."""
+
+    def __init__(self, settings: EnvSettings, make: EnvCallable | None = None) -> None:
+        if settings.id == UNNAMED and make is None:
+            raise InputError(
+                "This env was given as a Python callable, which cannot be stored. Give it again: "
+                "env= in Python, or --env MODULE:CALLABLE on the command line."
+            )
+        self.settings = settings
+        self._make = make
+        # Looked up here, since another process lacks what this one registered.
+        self.spec = None if make else _find_spec(settings.id)
+
+    def __call__(self, **kwargs: Any) -> gym.Env:
+        try:
+            env = self._bare_env(self.settings.kwargs | kwargs)
+            for wrapper in self.settings.wrappers:
+                [(path, arguments)] = (
+                    wrapper.items() if isinstance(wrapper, dict) else [(wrapper, {})]
+                )
+                env = imports.import_callable(str(path))(env, **arguments)  # type: ignore[arg-type]
+        except InputError:
+            raise
+        except Exception as error:
+            raise self._explain(error) from error
+        return env
+
+    @property
+    def is_atari(self) -> bool:
+        return self.spec is not None and atari.is_game(self.spec)
+
+    def vector_form(self, count: int) -> gym.vector.VectorEnv:
+        """The env's own vector form."""
+        assert self.spec is not None
+        kwargs, limit = self.settings.kwargs, self.settings.max_episode_steps
+        if self.is_atari:
+            return atari.make_games(self.spec, count, limit, kwargs)
+        limited: dict[str, Any] = kwargs | {"max_episode_steps": limit} if limit else kwargs
+        return gym.make_vec(self.spec, count, "vector_entry_point", **limited)
+
+    def _bare_env(self, kwargs: dict[str, Any]) -> gym.Env:
+        limit = self.settings.max_episode_steps
+        if self.is_atari:
+            env: Any = atari.SingleGame(self.vector_form(1))
+        elif self.spec is not None:
+            _import_before_lookup(self.settings.id)
+            return gym.make(self.spec, limit, disable_env_checker=True, **kwargs)
+        else:
+            env = (self._make or imports.import_callable(self.settings.id))(**kwargs)
+        if isinstance(env, GraphEnv):
+            from tfrl.envs.graph.single import SingleGraphEnv
+
+            limit, env = limit or env.max_episode_steps, SingleGraphEnv(env)
+        if not isinstance(env, gym.Env):
+            raise InputError(
+                f"'{self.settings.id}' made a {type(env).__name__}, not a gymnasium.Env. {OLD_API}"
+            )
+        return gym.wrappers.TimeLimit(env, limit) if limit else env
+
+    def _explain(self, error: Exception) -> InputError:
+        entry_point = str(self.spec.entry_point) if self.spec else ""
+        if isinstance(error, gym.error.DependencyNotInstalled | ImportError):
+            for extra in ("box2d", "mujoco"):
+                if entry_point.startswith(f"gymnasium.envs.{extra}"):
+                    return missing_extra(extra, self.settings.id)
+        advice = f" {OLD_API}" if "gymnasium.Env" in str(error) else ""
+        cause = str(error).partition(" was raised from the environment creator")[0]
+        return InputError(
+            f"Cannot make the env '{self.settings.id}': {type(error).__name__}: {cause}{advice}"
+        )
+
+
+def _import_before_lookup(env_id: str) -> ModuleType | None:
+    module, _, _ = env_id.rpartition(":")
+    return imports.import_module(module) if module else None
+
+
+def _find_spec(env_id: str) -> EnvSpec | None:
+    """The registered env of this id, or None if the id is the path of a callable."""
+    module, name = _import_before_lookup(env_id), env_id.rpartition(":")[2]
+    if name.startswith("ALE/"):
+        import_extra("ale_py", "atari", name)
+    elif "NoFrameskip" in name and importlib.util.find_spec("ale_py"):
+        raise InputError(f"Use 'ALE/{name.partition('NoFrameskip')[0]}-v5' in place of '{name}'.")
+    if module is not None and hasattr(module, name.partition(".")[0]):
+        return None
+    if name in gym.registry:
+        return gym.registry[name]
+    family = re.sub(r"-v\d+$", "", name).lower()
+    versions = [spec for spec in gym.registry.values() if spec.id.lower().startswith(f"{family}-v")]
+    known = [max(versions, key=lambda spec: spec.version or 0).id] if versions else [*gym.registry]
+    if module is not None:
+        known += [other for other in dir(module) if not other.startswith("_")]
+    raise InputError(f"Unknown env '{env_id}'. {nearest(name, known)}")

@@ -1,0 +1,1 @@
+"""Envs written in TensorFlow ops, which train without leaving the device."""

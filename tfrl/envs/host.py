@@ -1,0 +1,83 @@
+"""Gymnasium envs behind a TensorFlow op."""
+
+import numpy as np
+import tensorflow as tf
+
+from tfrl.envs.spaces import Spaces
+from tfrl.envs.steps import RESET, EnvGroup, Episodes, State
+from tfrl.envs.vector import Tensors, TimeStep
+
+
+class HostEnv:
+    def __init__(self, group: EnvGroup, spaces: Spaces, count: int, delay_rewards: bool) -> None:
+        self.spaces = spaces
+        self.count = count
+        self._group = group
+        self._delay_rewards = delay_rewards
+        self._returns = np.zeros(count)
+        self._lengths = np.zeros(count, np.int64)
+        self._episodes = Episodes()
+        self._failure: Exception | None = None
+
+    def step(self, actions: Tensors, seed: tf.Tensor, active: tf.Tensor | None = None) -> TimeStep:
+        arguments = [actions[leaf.name] for leaf in self.spaces.actions]
+        leaves = self.spaces.inputs
+        with tf.device("/CPU:0"):
+            *inputs, reward, status = tf.numpy_function(
+                self._step,
+                arguments if active is None else [*arguments, active],
+                [*(leaf.stored_dtype for leaf in leaves), tf.float32, tf.uint8],
+            )
+        for leaf, tensor in zip(leaves, inputs, strict=True):
+            tensor.set_shape([self.count, *leaf.shape])
+        reward.set_shape([self.count])
+        status.set_shape([self.count])
+        named = {leaf.name: tensor for leaf, tensor in zip(leaves, inputs, strict=True)}
+        return TimeStep(named, reward, status)
+
+    def take_episodes(self) -> Episodes:
+        if self._failure is not None:
+            raise self._failure
+        episodes, self._episodes = self._episodes, Episodes()
+        return episodes
+
+    def state(self) -> State:
+        envs = {str(row): state for row, state in enumerate(self._group.state())}
+        return {"returns": self._returns, "lengths": self._lengths, "envs": envs}
+
+    def restore(self, state: State) -> bool:
+        self._returns[:], self._lengths[:] = state["returns"], state["lengths"]
+        return self._group.restore([state["envs"][str(row)] for row in range(self.count)])
+
+    def interrupt(self) -> None:
+        self._failure = InterruptedError("the run is stopping")
+
+    def close(self) -> None:
+        self._group.close()
+
+    def _step(self, *arrays: np.ndarray) -> list[np.ndarray]:
+        if self._failure is not None:
+            raise self._failure
+        leaves = self.spaces.actions
+        actions = {leaf.name: array.copy() for leaf, array in zip(leaves, arrays, strict=False)}
+        try:
+            inputs, reward, status, final_infos = self._group.step(actions, *arrays[len(leaves) :])
+        except Exception as error:
+            # TensorFlow keeps only the text of an exception; `take_episodes` raises the original.
+            self._failure = error
+            raise
+        self._returns += reward
+        self._lengths += 1
+        if self._delay_rewards:
+            reward = np.zeros_like(reward)
+        for row in status.nonzero()[0].tolist():
+            if status[row] != RESET:
+                self._episodes.count += 1
+                self._episodes.total_return += float(self._returns[row])
+                self._episodes.total_length += float(self._lengths[row])
+                if self._delay_rewards:
+                    reward[row] = self._returns[row]
+            self._returns[row] = self._lengths[row] = 0
+        for info in final_infos:
+            self._episodes.add_info(info)
+        return [*(inputs[leaf.name] for leaf in self.spaces.inputs), reward, status]

@@ -1,0 +1,145 @@
+"""Trying an env for a few steps, to learn what it is and to refuse it early if it is broken."""
+
+import dataclasses
+import logging
+import statistics
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from tfrl.envs import atari
+from tfrl.envs.factory import OLD_API, EnvFactory
+from tfrl.envs.local import GroupSpec, LocalGroup
+from tfrl.envs.spaces import MASK, Arrays, MaskSource, Spaces
+from tfrl.errors import EnvCrash, InputError, RunError
+
+log = logging.getLogger("tfrl")
+
+_STEPS = 6
+# An env that takes longer than this over a step gains from a process of its own.
+_SLOW_SECONDS = 5e-4
+
+
+@dataclasses.dataclass(frozen=True)
+class EnvFacts:
+    spaces: Spaces
+    time_limit: int | None
+    is_slow: bool = False
+    waits: bool = False  # it is slow because it sleeps or waits for I/O, not because it computes
+    needs_own_thread: bool = False
+
+
+def inspect(env: gym.Env, factory: EnvFactory) -> EnvFacts:
+    """Learn the spaces, the masks and the time limit, from one reset."""
+    name = factory.settings.id
+    for role in ("observation_space", "action_space"):
+        if not isinstance(getattr(env, role, None), gym.Space):
+            raise InputError(f"The {role} of {name} is not a gymnasium space. {OLD_API}")
+    spaces = Spaces(env.observation_space, env.action_space)
+    try:
+        result = env.reset(seed=0)
+    except gym.error.DependencyNotInstalled:
+        raise
+    except Exception as error:
+        advice = f". {OLD_API}" if isinstance(error, TypeError | ValueError) else ""
+        raise InputError(
+            f"The reset of {name} raised {type(error).__name__}: {error}{advice}"
+        ) from error
+    if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
+        raise InputError(f"The reset of {name} does not return (observation, info). {OLD_API}")
+    source = _mask_source(env, result[1]) if spaces.mask_parts else None
+    spaces = Spaces(env.observation_space, env.action_space, source)
+    return EnvFacts(spaces, _time_limit(env, factory))
+
+
+def probe(env: gym.Env, factory: EnvFactory) -> EnvFacts:
+    """`inspect`, and then take a few random steps."""
+    facts = inspect(env, factory)
+    spaces, generator = facts.spaces, np.random.default_rng(0)
+    group = LocalGroup([env], GroupSpec(factory.settings.id, spaces, seeds=[0]))
+    inputs = spaces.blank_inputs(1)
+    wall_times, cpu_times = [], []
+    for _ in range(_STEPS):
+        actions = random_actions(spaces, inputs, generator)
+        wall, cpu = time.perf_counter(), time.process_time()
+        inputs = _first_steps(group, actions)
+        wall_times.append(time.perf_counter() - wall)
+        cpu_times.append(time.process_time() - cpu)
+    _warn_of_bounds(spaces, inputs)
+
+    is_slow = min(wall_times[1:]) > _SLOW_SECONDS
+    waits = is_slow and statistics.median(cpu_times) < 0.5 * statistics.median(wall_times)
+    # An env that may be drawing could crash outright on another thread, so it is not tried there.
+    draws = env.render_mode is not None or any(leaf.size > 1024 for leaf in spaces.observations)
+    tied = draws or _fails_on_another_thread(group, spaces, inputs)
+    return EnvFacts(spaces, facts.time_limit, is_slow, waits, tied)
+
+
+def random_actions(spaces: Spaces, inputs: Arrays, generator: np.random.Generator) -> Arrays:
+    """A batch of one random action, which respects the mask."""
+    allowed = inputs.get(MASK, np.ones((1, sum(spaces.mask_parts))))[0]
+    parts = iter(np.split(allowed, np.cumsum(spaces.mask_parts, dtype=int)))
+    actions = {}
+    for leaf in spaces.actions:
+        values: Any
+        if leaf.kind == "discrete":
+            choices = [generator.choice(np.flatnonzero(next(parts))) for _ in range(leaf.size)]
+            values = leaf.low + np.reshape(choices, leaf.shape)
+        else:
+            low = np.where(leaf.is_bounded, leaf.low, -1).astype(float)
+            high = np.where(leaf.is_bounded, leaf.high, 1).astype(float)
+            values = generator.uniform(low, high)
+            values = np.clip(values if leaf.is_float else np.round(values), leaf.low, leaf.high)
+        actions[leaf.name] = np.array([values], leaf.dtype)
+    return actions
+
+
+def _first_steps(group: LocalGroup, actions: Arrays) -> Arrays:
+    try:
+        return group.step(actions).inputs
+    except RunError as error:
+        if "values to unpack (expected 5" in str(error):
+            raise InputError(f"The env's step does not return five values. {OLD_API}") from error
+        if isinstance(error, EnvCrash):
+            raise
+        raise InputError(str(error)) from error
+
+
+def _fails_on_another_thread(group: LocalGroup, spaces: Spaces, inputs: Arrays) -> bool:
+    def two_steps() -> None:  # one of them may be a reset
+        generator = np.random.default_rng(0)
+        following = group.step(random_actions(spaces, inputs, generator)).inputs
+        group.step(random_actions(spaces, following, generator))
+
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(two_steps).exception() is not None
+
+
+def _warn_of_bounds(spaces: Spaces, inputs: Arrays) -> None:
+    for leaf in spaces.observations:
+        values = inputs[leaf.name].astype(np.float64)
+        slack = 1e-5 * (1 + np.abs(values))
+        if ((values + slack < leaf.low) | (values - slack > leaf.high)).any():
+            log.warning("'%s' lies outside the bounds of its space. Widen the bounds.", leaf.name)
+
+
+def _mask_source(env: gym.Env, info: dict[str, Any]) -> MaskSource | None:
+    if isinstance(env.observation_space, gym.spaces.Dict) and MASK in env.observation_space.spaces:
+        return "observation"
+    if MASK in info:
+        return "info"
+    return "method" if env.has_wrapper_attr("action_masks") else None
+
+
+def _time_limit(env: gym.Env, factory: EnvFactory) -> int | None:
+    limits = []
+    if factory.is_atari and factory.spec:
+        limits.append(atari.time_limit(factory.spec, factory.settings.kwargs))
+    while isinstance(env, gym.Wrapper):
+        if isinstance(env, gym.wrappers.TimeLimit):
+            limits.append(env._max_episode_steps)
+        env = env.env
+    return min(limits, default=None)

@@ -1,0 +1,134 @@
+"""Reading what an env returns into arrays: lenient about form, strict about meaning."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from tfrl.envs.spaces import MASK, Arrays, Leaf, Spaces
+
+
+class BadValue(ValueError):
+    """An observation, mask or reward that cannot be used. `row` says which env gave it."""
+
+    def __init__(self, problem: str, row: int = 0) -> None:
+        super().__init__(problem)
+        self.row = row
+
+
+def write_observation(spaces: Spaces, observation: Any, out: Arrays, row: int) -> None:
+    """Copy one env's observation into a row of `out`, so that the env may reuse its buffers."""
+    for leaf in spaces.observations:
+        try:
+            value = leaf.pick(observation) if leaf.path else observation
+            if getattr(value, "shape", None) != leaf.shape:
+                value = _reshaped(value, leaf)
+            if value.dtype.kind == "f" and not leaf.is_float:
+                check_whole(value, leaf, row)
+            out[leaf.name][row] = value
+        except BadValue as error:
+            raise BadValue(str(error), row) from None
+        except (KeyError, IndexError, TypeError, ValueError) as error:
+            raise BadValue(
+                f"the observation does not fit '{leaf.name}' ({type(error).__name__}: {error}). "
+                f"Make the env return what its observation_space says: {spaces.observation_space}",
+                row,
+            ) from error
+
+
+def find_mask(spaces: Spaces, env: gym.Env, observation: Any, info: Mapping[str, Any]) -> Any:
+    if spaces.mask_source == "method":
+        return env.get_wrapper_attr("action_masks")()
+    source = observation if spaces.mask_source == "observation" else info
+    return source.get(MASK)
+
+
+def write_mask(spaces: Spaces, mask: Any, out: Arrays, row: int, *, final: bool) -> None:
+    """Nothing is chosen on a `final` observation, so there a mask may be empty or absent."""
+    if mask is None and not final:
+        raise BadValue(f"the {MASK} is missing. Give one after every reset and step", row)
+    flat = np.ones_like(out[MASK][row]) if mask is None else flat_mask(mask, spaces.action_space)
+    if flat.shape != out[MASK].shape[1:]:
+        raise BadValue(
+            f"the {MASK} has {flat.size} entries; expected {sum(spaces.mask_parts)}, "
+            f"one for each choice of {spaces.action_space}",
+            row,
+        )
+    if not allows_something(spaces, flat):
+        if not final:
+            raise BadValue(
+                f"the {MASK} allows no action. End the episode there, or allow a no-op", row
+            )
+        flat = np.ones_like(flat)
+    out[MASK][row] = flat
+
+
+def flat_mask(mask: Any, space: gym.Space | None = None) -> np.ndarray:
+    """Join the parts of a mask end to end, in the order of the action space."""
+    if isinstance(mask, Mapping):
+        keys = space.keys() if isinstance(space, gym.spaces.Dict) else mask.keys()
+        inner = getattr(space, "spaces", {})
+        parts = [flat_mask(mask[key], inner.get(key)) for key in keys if key in mask]
+    elif isinstance(mask, tuple | list) and not all(np.isscalar(part) for part in mask):
+        parts = [flat_mask(part) for part in mask]
+    else:
+        return np.asarray(() if mask is None else mask).ravel() != 0
+    return np.concatenate([np.zeros(0, bool), *parts])
+
+
+def allows_something(spaces: Spaces, masks: np.ndarray) -> np.ndarray:
+    """Whether every part of the action has a choice left, for flat masks `[..., choices]`."""
+    starts = np.cumsum([0, *spaces.mask_parts[:-1]])
+    return np.logical_or.reduceat(masks, starts, axis=-1).all(axis=-1)
+
+
+def read_number(value: Any, field: str, row: int) -> float:
+    try:
+        return float(np.asarray(value).item())
+    except (TypeError, ValueError):
+        raise BadValue(f"the {field} is {value!r}; expected one number", row) from None
+
+
+def check_batch(spaces: Spaces, inputs: Arrays, reward: np.ndarray) -> None:
+    """Refuse NaN, infinity and choices outside their space. The first row at fault is named."""
+    if not np.isfinite(reward).all():
+        raise BadValue("the reward is NaN or infinite", _first(~np.isfinite(reward)))
+    for leaf in spaces.observations:
+        values = inputs[leaf.name]
+        if leaf.is_float and not np.isfinite(values).all():
+            raise BadValue(f"'{leaf.name}' holds NaN or infinity", _first(~np.isfinite(values)))
+        if (
+            leaf.kind == "discrete"
+            and (outside := (values < leaf.low) | (values > leaf.high)).any()
+        ):
+            raise BadValue(
+                f"'{leaf.name}' is {values[_first(outside)]}, outside its space "
+                f"({leaf.low} to {leaf.high}). Widen the space, or mend the env",
+                _first(outside),
+            )
+
+
+def check_whole(values: np.ndarray, leaf: Leaf, row: int = 0) -> None:
+    if not (np.isfinite(values) & (values == np.floor(values))).all():
+        raise BadValue(
+            f"'{leaf.name}' holds fractions, NaN or infinity, but its space has dtype "
+            f"{leaf.dtype}. Give the space a float dtype, or return whole numbers",
+            row,
+        )
+
+
+def _reshaped(value: Any, leaf: Leaf) -> np.ndarray:
+    array = np.asarray(value)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"it is {value!r}, not numbers")
+    if np.squeeze(array).shape != np.squeeze(leaf.low).shape:
+        raise BadValue(
+            f"'{leaf.name}' has shape {array.shape}, but its space has shape {leaf.shape}. "
+            "Change one of them to match the other"
+        )
+    return array.reshape(leaf.shape)
+
+
+def _first(flags: np.ndarray) -> int:
+    return int(flags.reshape(len(flags), -1).any(axis=1).argmax())

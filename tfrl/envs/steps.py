@@ -1,0 +1,81 @@
+"""What every kind of env says about its steps and episodes."""
+
+import collections
+import dataclasses
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from tfrl.envs.spaces import Arrays
+
+# The status of a step. A reset step ignores its action, and counts for nothing.
+RUNNING, TERMINATED, TRUNCATED, RESET = range(4)
+
+# Nested dicts whose leaves are variables, arrays or JSON values. This is what checkpoints hold.
+State = dict[str, Any]
+
+
+class Steps(NamedTuple):
+    """One step of a group of envs, in NumPy."""
+
+    inputs: Arrays  # observation leaves and any mask, [B, ...]
+    reward: np.ndarray  # float32 [B]
+    status: np.ndarray  # uint8 [B]
+    final_infos: list[dict[str, float]]  # one for each episode that ended
+
+
+class EnvGroup(Protocol):
+    """Gymnasium envs that step together. The first step of each is a reset step."""
+
+    def step(self, actions: Arrays, active: np.ndarray | None = None) -> Steps:
+        """Envs that are not `active` stand still, and report a reset step."""
+
+    def state(self) -> list[State]:
+        """For each env, what `restore` needs to bring it back to where it is."""
+
+    def restore(self, states: list[State]) -> bool:
+        """Whether every env came back exactly. The others start a new episode."""
+
+    def close(self) -> None: ...
+
+
+@dataclasses.dataclass
+class Episodes:
+    """Totals over the episodes that have ended since they were last taken."""
+
+    count: int = 0
+    total_return: float = 0.0
+    total_length: float = 0.0
+    info_totals: dict[str, float] = dataclasses.field(default_factory=collections.Counter)
+    info_counts: dict[str, float] = dataclasses.field(default_factory=collections.Counter)
+
+    def add_info(self, numbers: Mapping[str, float], episodes: float = 1) -> None:
+        for key, value in numbers.items():
+            self.info_totals[key] += value
+            self.info_counts[key] += episodes
+
+    def merge(self, other: "Episodes") -> None:
+        self.count += other.count
+        self.total_return += other.total_return
+        self.total_length += other.total_length
+        for key, total in other.info_totals.items():
+            self.add_info({key: total}, other.info_counts[key])
+
+    @property
+    def info_means(self) -> dict[str, float]:
+        return {key: total / self.info_counts[key] for key, total in self.info_totals.items()}
+
+
+def numbers_in(info: Mapping[Any, Any], prefix: str = "") -> dict[str, float]:
+    """The finite numbers and flags in an `info`. Keys of nested dicts are joined by a slash."""
+    numbers = {}
+    for key, value in info.items():
+        if isinstance(value, Mapping):
+            numbers |= numbers_in(value, f"{prefix}{key}/")
+        elif isinstance(value, int | float | np.generic | np.ndarray) and key != "action_mask":
+            array = np.asarray(value)
+            if array.size == 1 and array.dtype.kind in "biuf" and math.isfinite(array.item()):
+                numbers[f"{prefix}{key}"] = float(array.item())
+    return numbers

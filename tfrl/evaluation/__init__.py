@@ -1,0 +1,1 @@
+"""Scoring policies, recording them, and comparing runs."""

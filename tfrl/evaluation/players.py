@@ -1,0 +1,78 @@
+"""One way to ask for actions, whether from a policy, an object with `act` or a plain function."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import gymnasium as gym
+import numpy as np
+
+from tfrl.envs import reading
+from tfrl.envs.spaces import MASK, Spaces
+from tfrl.errors import InputError
+from tfrl.exporting import names
+
+if TYPE_CHECKING:
+    from tfrl.exporting.policy import Policy
+
+
+@dataclasses.dataclass
+class Episode:
+    """An episode that is being played."""
+
+    env: gym.Env
+    observation: Any
+    info: dict[str, Any]
+    state: Any = None
+    reward: float = 0.0
+    total: float = 0.0
+    length: int = 0
+
+
+# Gives an action for each episode, and moves its `state` on.
+Player = Callable[[Sequence[Episode]], list[Any]]
+
+
+def batched_player(policy: "Policy", spaces: Spaces, stochastic: bool) -> Player:
+    """`spaces` are the env's, which say where its masks come from."""
+    if difference := policy._spaces.difference(spaces):
+        raise InputError(f"The policy does not fit this env: {difference}.")
+
+    def play(episodes: Sequence[Episode]) -> list[Any]:
+        inputs = spaces.blank_inputs(len(episodes))
+        for row, episode in enumerate(episodes):
+            reading.write_observation(spaces, episode.observation, inputs, row)
+            if spaces.mask_source:
+                mask = reading.find_mask(spaces, episode.env, episode.observation, episode.info)
+                reading.write_mask(spaces, mask, inputs, row, final=False)
+        inputs[names.PREVIOUS_REWARD] = np.array([episode.reward for episode in episodes])
+        reading.check_batch(spaces, inputs, inputs[names.PREVIOUS_REWARD])
+        if episodes[0].state is not None:
+            inputs[names.STATE] = np.stack([episode.state for episode in episodes])
+        outputs = policy._run(inputs, stochastic)
+        for episode, state in zip(episodes, outputs.get(names.NEXT_STATE, ()), strict=False):
+            episode.state = state
+        return spaces.action_rows(outputs)
+
+    return play
+
+
+def plain_player(rule: Any, spaces: Spaces, stochastic: bool) -> Player:
+    """A function is given the observation alone. An `act` method is called as `Policy.act` is."""
+    if not hasattr(rule, "act") and not callable(rule):
+        raise InputError(
+            f"Cannot evaluate a {type(rule).__name__}; expected a policy, a path or a function."
+        )
+
+    def act(episode: Episode) -> Any:
+        if not hasattr(rule, "act"):
+            return rule(episode.observation)
+        options = {"previous_reward": episode.reward, "stochastic": stochastic}
+        if spaces.mask_source:
+            options[MASK] = reading.find_mask(
+                spaces, episode.env, episode.observation, episode.info
+            )
+        action, episode.state = rule.act(episode.observation, state=episode.state, **options)
+        return action
+
+    return lambda episodes: [act(episode) for episode in episodes]

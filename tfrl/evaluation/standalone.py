@@ -1,0 +1,101 @@
+"""Evaluating outside training: choosing the env, opening it, and recording."""
+
+import contextlib
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+
+from tfrl import imports
+from tfrl.config.loading import load_env_settings
+from tfrl.config.settings import RunSettings
+from tfrl.envs.factory import UNNAMED, EnvCallable, EnvFactory, name_of
+from tfrl.envs.probe import inspect
+from tfrl.errors import InputError
+from tfrl.evaluation import video as videos
+from tfrl.evaluation.players import batched_player, plain_player
+from tfrl.evaluation.scoring import Evaluation, envs_to_open, score
+
+# Wrappers that change observations, actions or rewards, and touch nothing outside the env.
+_HARMLESS_WRAPPER = re.compile(r"(gymnasium|tfrl\.envs)\.wrappers[:.](?!Record|Human)[A-Z]\w+")
+
+
+def evaluate_on(
+    policy: Any,
+    env: str | EnvCallable | gym.Env | None,
+    overrides: Mapping[str, Any],
+    *,
+    episodes: int,
+    seed: int,
+    stochastic: bool,
+    max_steps: int | None = None,
+    video: Path | None = None,
+) -> Evaluation:
+    factory = _choose_env(policy, env, overrides)
+    with contextlib.ExitStack() as stack:
+        if video:
+            envs = [stack.enter_context(videos.open_drawing_env(factory))]
+        elif isinstance(env, gym.Env):
+            envs = [env]  # the caller's to close
+        else:
+            envs = [stack.enter_context(factory()) for _ in range(envs_to_open(factory, episodes))]
+        facts = inspect(envs[0], factory)
+        make_player = batched_player if _is_policy(policy) else plain_player
+        player = make_player(policy, facts.spaces, stochastic)
+        record = stack.enter_context(videos.recording(video, envs[0])) if video else lambda: None
+        return score(
+            player,
+            envs,
+            factory.settings.id,
+            episodes=episodes,
+            seed=seed,
+            max_steps=max_steps or facts.time_limit or RunSettings().eval_max_steps,
+            watch=lambda playing: record(),
+        )
+
+
+def _is_policy(policy: Any) -> bool:
+    # By module, since importing the class would start TensorFlow for the sake of a plain function.
+    return type(policy).__module__ == "tfrl.exporting.policy"
+
+
+def _choose_env(
+    policy: Any, env: str | EnvCallable | gym.Env | None, overrides: Mapping[str, Any]
+) -> EnvFactory:
+    """The env that the policy was trained on, with its arguments, unless another is named."""
+    recorded = policy.metadata["env"] if _is_policy(policy) else {}
+    if env is not None and not isinstance(env, str):
+        make = (lambda **_: env) if isinstance(env, gym.Env) else env
+        env_id = name_of(make)
+    else:
+        make, env_id = None, env or overrides.get("env.id")
+    if env_id is None and not recorded:
+        raise InputError("Name the env to evaluate on.")
+
+    is_same = env_id is None or imports.absolute(env_id) == recorded.get("id")
+    if is_same and isinstance(env, gym.Env):
+        is_same = False
+    values = recorded if is_same else {"id": env_id, "count": 1}
+    if is_same and not policy._trusted:
+        _refuse_unnamed_code(recorded, env_id is not None, overrides)
+    return EnvFactory(load_env_settings(values, overrides), make)
+
+
+def _refuse_unnamed_code(
+    recorded: Mapping[str, Any], env_is_named: bool, overrides: Mapping[str, Any]
+) -> None:
+    """A model may come from anyone, so what its metadata names is not imported on its word."""
+    if ":" in recorded["id"] and recorded["id"] != UNNAMED and not env_is_named:
+        raise InputError(
+            f"This model's env is '{recorded['id']}', which is code that would be imported. "
+            "If you trust it, name it with --env."
+        )
+    for wrapper in () if "env.wrappers" in overrides else recorded["wrappers"]:
+        path = wrapper if isinstance(wrapper, str) else next(iter(wrapper))
+        if not _HARMLESS_WRAPPER.fullmatch(path):
+            raise InputError(
+                f"This model's env has the wrapper '{path}', which is code that would be imported. "
+                "If you trust it, name it with --set env.wrappers=[...]."
+            )

@@ -1,0 +1,1 @@
+"""Rollouts, the collect loop, replay buffers and their `tf.data` pipelines."""

@@ -1,0 +1,1 @@
+"""Keras models: encoders, memory, action distributions, policies and critics."""

@@ -1,0 +1,93 @@
+"""Any action space as one float vector: first its choices, then its real numbers.
+
+A choice is an index from zero. A real number is in units where a bounded entry spans [-1, 1].
+"""
+
+import numpy as np
+import tensorflow as tf
+
+from tfrl.envs.spaces import Leaf, Spaces
+from tfrl.envs.vector import Tensors
+
+# Minus infinity would give NaN gradients, even on rows that count for nothing.
+_FORBIDDEN = -1e9
+
+
+class ActionCodec:
+    def __init__(self, spaces: Spaces) -> None:
+        # Discrete leaves come first, so that their logits line up with the mask.
+        self._choice_leaves = [
+            leaf for kind in ("discrete", "binary") for leaf in spaces.actions if leaf.kind == kind
+        ]
+        self._real_leaves = [leaf for leaf in spaces.actions if leaf.kind == "box"]
+        self.parts = [count for leaf in self._choice_leaves for count in leaf.choices]
+        self.real_size = sum(leaf.size for leaf in self._real_leaves)
+        self.size = len(self.parts) + self.real_size
+        self.feature_size = sum(self.parts) + self.real_size
+
+    def split(self, action: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The int32 choices `[..., parts]` and the real numbers `[..., real_size]`."""
+        choices, reals = split_last(action, [len(self.parts), self.real_size])
+        return tf.cast(choices, tf.int32), reals
+
+    def logits_by_part(self, logits: tf.Tensor, mask: tf.Tensor | None) -> tf.Tensor:
+        """Mask flat logits, and pad them into `[..., parts, most choices]`."""
+        if mask is not None:
+            unmasked = sum(self.parts) - mask.shape[-1]
+            padding = [[0, 0]] * (mask.shape.rank - 1) + [[0, unmasked]]
+            allowed = tf.pad(tf.cast(mask, tf.float32), padding, constant_values=1.0)
+            logits = tf.where(allowed > 0, logits, _FORBIDDEN)
+        if len(self.parts) == 1:
+            return tf.expand_dims(logits, -2)
+        counts, offsets = np.array(self.parts)[:, None], np.arange(max(self.parts))
+        columns = np.cumsum(counts, axis=0) - counts + np.minimum(offsets, counts - 1)
+        return tf.where(offsets < counts, tf.gather(logits, columns, axis=-1), _FORBIDDEN)
+
+    def features(self, action: tf.Tensor) -> tf.Tensor:
+        """Actions `[N, size]` as a network's input: one-hot choices and clipped reals."""
+        choices, reals = self.split(action)
+        one_hots = [tf.one_hot(choices[:, part], n) for part, n in enumerate(self.parts)]
+        return join_last([*one_hots, tf.clip_by_value(reals, -1.0, 1.0)])
+
+    def to_env(self, action: tf.Tensor) -> Tensors:
+        """Actions `[N, size]` as leaves with the env's shape, dtype and bounds."""
+        leaves = [*self._choice_leaves, *self._real_leaves]
+        in_env_units = {}
+        for leaf, flat in zip(leaves, split_last(action, [x.size for x in leaves]), strict=True):
+            values = tf.reshape(flat, [-1, *leaf.shape])
+            convert = _real_in_env_units if leaf.kind == "box" else _choice_in_env_units
+            in_env_units[leaf.name] = convert(values, leaf)
+        return in_env_units
+
+
+def split_last(tensor: tf.Tensor, sizes: list[int]) -> list[tf.Tensor]:
+    """`tf.split` on the last axis, with no op for a piece that is the whole."""
+    ends = np.cumsum(sizes).tolist()
+    return [
+        tensor if size == ends[-1] else tensor[..., end - size : end]
+        for size, end in zip(sizes, ends, strict=True)
+    ]
+
+
+def join_last(tensors: list[tf.Tensor]) -> tf.Tensor:
+    filled = [tensor for tensor in tensors if tensor.shape[-1]]
+    return filled[0] if len(filled) == 1 else tf.concat(filled, axis=-1)
+
+
+def _choice_in_env_units(index: tf.Tensor, leaf: Leaf) -> tf.Tensor:
+    index = tf.cast(index, tf.int64)
+    return tf.cast(index + leaf.low.astype(np.int64) if leaf.low.any() else index, leaf.dtype)
+
+
+def _real_in_env_units(real: tf.Tensor, leaf: Leaf) -> tf.Tensor:
+    work = np.float32 if leaf.dtype in (np.float16, np.float32) else np.float64
+    largest = float(np.finfo(leaf.dtype).max) if leaf.is_float else 2.0**53
+    low, high = (np.clip(b.astype(np.float64), -largest, largest) for b in (leaf.low, leaf.high))
+    bounded = leaf.is_bounded
+    centre = np.where(bounded, low / 2 + high / 2, 0.0)
+    # An integer at either bound gets as wide a stretch of [-1, 1] as any other.
+    reach = np.where(bounded, high / 2 - low / 2 + (0.0 if leaf.is_float else 0.5), 1.0)
+    values = tf.cast(real, work) * reach.astype(work) + centre.astype(work)
+    if not leaf.is_float:
+        values = tf.round(values)
+    return tf.cast(tf.minimum(tf.maximum(values, low.astype(work)), high.astype(work)), leaf.dtype)

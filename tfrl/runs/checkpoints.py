@@ -1,0 +1,60 @@
+"""The checkpoints of a run: the last few, and the networks that scored best."""
+
+import logging
+from pathlib import Path
+
+from tfrl.envs.steps import State
+from tfrl.errors import InputError, nearest
+from tfrl.runs.archive import Damaged, read_archive, write_archive
+
+log = logging.getLogger("tfrl")
+
+_KEPT = 3
+
+
+class Checkpoints:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._best = folder / "best.npz"
+
+    def save(self, steps: int, state: State) -> None:
+        path = self._folder / f"step-{steps:012d}.npz"
+        write_archive(path, state)
+        # Any that are further on are damaged, or this run would have resumed from them.
+        ahead = [other for other in self._newest_first() if other > path]
+        for other in ahead + self._newest_first()[len(ahead) + _KEPT :]:
+            other.unlink()
+
+    def save_best(self, state: State) -> None:
+        write_archive(self._best, state)
+
+    def last(self) -> State | None:
+        """The newest checkpoint that is whole, or None if none has been saved."""
+        paths = self._newest_first()
+        for path in paths:
+            try:
+                return read_archive(path)
+            except Damaged as damage:
+                log.warning("%s is damaged (%s). Trying the one before it.", path, damage)
+        if paths:
+            raise InputError(f"Every checkpoint in {self._folder} is damaged.")
+        return None
+
+    def best(self) -> State | None:
+        try:
+            return read_archive(self._best) if self._best.exists() else None
+        except Damaged as damage:
+            log.warning("%s is damaged (%s), and is not used.", self._best, damage)
+            return None
+
+    def load(self, which: str) -> State:
+        """`best` or `last`. A run that has not been evaluated has its last as its best."""
+        if which not in ("best", "last"):
+            raise InputError(f"Unknown checkpoint '{which}'. {nearest(which, ['best', 'last'])}")
+        state = (self.best() if which == "best" else None) or self.last()
+        if state is None:
+            raise InputError(f"{self._folder} holds no checkpoint yet.")
+        return state
+
+    def _newest_first(self) -> list[Path]:
+        return sorted(self._folder.glob("step-*.npz"), reverse=True)

@@ -1,0 +1,115 @@
+"""The folder that holds one run."""
+
+import contextlib
+import dataclasses
+import fcntl
+import itertools
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from tfrl.config import yaml_text
+from tfrl.config.loading import load_config
+from tfrl.config.settings import Config
+from tfrl.errors import InputError
+from tfrl.runs.checkpoints import Checkpoints
+from tfrl.runs.files import replacing
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """What training returns: where the run is, and its `summary.json`."""
+
+    path: Path
+    summary: dict[str, Any]
+
+
+class RunFolder:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser()
+        self.config_file = self.path / "config.yaml"
+        self.tensorboard = self.path / "tensorboard"
+        self.saved_model = self.path / "saved_model"
+        self._summary_file = self.path / "summary.json"
+        self._checkpoint_folder = self.path / "checkpoints"
+        self.checkpoints = Checkpoints(self._checkpoint_folder)
+
+    @classmethod
+    def existing(cls, path: str | os.PathLike[str]) -> "RunFolder":
+        folder = cls(path)
+        if not folder.holds_run:
+            problem = "has no config.yaml and checkpoints" if folder.path.exists() else "is missing"
+            raise InputError(f"There is no run at {folder.path}: the folder {problem}.")
+        return folder
+
+    @classmethod
+    def unused(cls, path: Path) -> "RunFolder":
+        """Claim `path` or, if it exists, the first free one of `path-2`, `path-3` and so on."""
+        for number in itertools.count(1):
+            candidate = path if number == 1 else path.with_name(f"{path.name}-{number}")
+            with _explained(candidate), contextlib.suppress(FileExistsError):
+                candidate.mkdir(parents=True)
+                break
+        return cls(candidate)
+
+    @property
+    def holds_run(self) -> bool:
+        return self.config_file.is_file() and self._checkpoint_folder.is_dir()
+
+    def check_free(self) -> None:
+        if self.holds_run:
+            raise InputError(
+                f"{self.path} holds a run already. Continue it with --resume, "
+                "or choose another --out."
+            )
+        ours = (self.config_file, self._summary_file, self.tensorboard, self.saved_model)
+        for path in (*ours, *self._checkpoint_folder.glob("*")):
+            if path.exists():
+                raise InputError(
+                    f"A run in {self.path} would overwrite {path}. Choose another --out."
+                )
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other processes from training here. The lock dies with its process."""
+        with _explained(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            file = (self.path / ".lock").open("a")
+        with file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise InputError(f"Another process is training in {self.path}.") from None
+            try:
+                yield
+            finally:
+                fcntl.flock(file, fcntl.LOCK_UN)
+
+    def read_config(self, overrides: dict[str, Any] | None = None) -> Config:
+        return load_config(self.config_file, overrides)
+
+    def write_config(self, config: Config) -> None:
+        self._checkpoint_folder.mkdir(exist_ok=True)
+        with replacing(self.config_file) as file:
+            file.write(yaml_text.dump(config.model_dump()).encode())
+
+    def read_summary(self) -> dict[str, Any]:
+        """The summary or, if training has not yet written a whole one, nothing."""
+        try:
+            return json.loads(self._summary_file.read_text())
+        except (FileNotFoundError, ValueError):
+            return {}
+
+    def write_summary(self, summary: dict[str, Any]) -> None:
+        with replacing(self._summary_file) as file:
+            file.write(json.dumps(summary, indent=2).encode() + b"\n")
+
+
+@contextlib.contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot keep a run in {path}: {error.strerror}.") from error

@@ -1,0 +1,1 @@
+"""The training loop, and the ways in which experience reaches the update."""

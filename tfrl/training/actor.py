@@ -1,0 +1,94 @@
+"""An actor: envs of its own and a local copy of the network. The same on a thread and on Ray."""
+
+import time
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import tensorflow as tf
+
+from tfrl.agents.counters import Metrics
+from tfrl.agents.learner import Learner, Seen
+from tfrl.config.loading import load_config
+from tfrl.envs.steps import Episodes
+from tfrl.experience.collector import Collector
+from tfrl.experience.rollout import Rollout
+from tfrl.losses import step_weights
+from tfrl.training.environments import open_envs
+from tfrl.training.parameters import Published, flatten, unpack
+from tfrl.training.plan import Plan
+from tfrl.training.trainer import make_learner
+
+
+class Gradients(NamedTuple):
+    """What an A3C worker makes of a rollout."""
+
+    flat: tf.Tensor
+    metrics: Metrics
+    seen: Seen
+
+
+class Delivery(NamedTuple):
+    payload: Any  # in NumPy: a `Rollout` for IMPALA, and `Gradients` for A3C
+    version: int  # of the weights that made it
+    episodes: Episodes
+    seconds: float
+
+
+class Working(Protocol):
+    """An actor, or a stand-in for one that is elsewhere."""
+
+    def work(self, published: Published) -> Delivery: ...
+
+    def interrupt(self) -> None:
+        """Make `work` on another thread end soon, by raising."""
+
+    def close(self) -> None: ...
+
+
+class Actor:
+    def __init__(self, plan: Plan, start: int, index: int) -> None:
+        config = load_config(plan.config, {"run.device": "cpu"})
+        with tf.device("/CPU:0"):
+            local = make_learner(config, plan.facts.spaces)
+            assert isinstance(local, Learner)
+            self._local = local
+            env = open_envs(plan, start, index)
+            self._collector = Collector(config, env, local.network, stream=(start, index))
+        self._version = -1
+        self._sends_gradients = config.algorithm.name == "a3c"
+        self._gradients = tf.function(self._gradients_of, jit_compile=config.run.jit)
+        self._collect = tf.function(
+            self._collector.collect, jit_compile=config.run.jit and config.env.backend == "graph"
+        )
+        with tf.device("/CPU:0"):
+            work = tf.function(self._pull_and_collect)
+            self._work = work.get_concrete_function(tf.TensorSpec([None]))
+
+    def work(self, published: Published) -> Delivery:
+        started = time.perf_counter()
+        is_new = published.version != self._version or self._sends_gradients
+        self._version = published.version
+        try:
+            with tf.device("/CPU:0"):
+                payload = self._work(tf.constant(published.weights[: None if is_new else 0]))
+        finally:
+            episodes = self._collector.env.take_episodes()
+        payload = tf.nest.map_structure(np.asarray, payload)
+        return Delivery(payload, self._version, episodes, time.perf_counter() - started)
+
+    def interrupt(self) -> None:
+        self._collector.env.interrupt()
+
+    def close(self) -> None:
+        self._collector.env.close()
+
+    def _pull_and_collect(self, weights: tf.Tensor) -> Rollout | Gradients:
+        if tf.size(weights) > 0:
+            unpack(self._local, weights)
+        rollout = self._collect()
+        return self._gradients(rollout) if self._sends_gradients else rollout
+
+    def _gradients_of(self, rollout: Rollout) -> Gradients:
+        rollout, seen = self._local.begin_update(rollout)
+        gradients, metrics = self._local.gradients(rollout, step_weights(rollout.valid))
+        return Gradients(flatten(gradients), metrics, seen)

@@ -1,0 +1,123 @@
+"""Putting a run together from its plan, afresh or from a checkpoint, and taking it apart."""
+
+import contextlib
+import logging
+import shlex
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfrl.agents.learner import Learner
+from tfrl.agents.sac import SoftActorCritic
+from tfrl.envs.space_json import spaces_from_json
+from tfrl.envs.steps import State
+from tfrl.errors import InputError, RunError, Stopped
+from tfrl.exporting.loading import from_network
+from tfrl.runs.board import Board
+from tfrl.runs.folder import RunFolder
+from tfrl.runs.progress import Display
+from tfrl.seeds import derive_seed
+from tfrl.training.devices import device_names
+from tfrl.training.evaluator import Evaluator
+from tfrl.training.loop import Callback, Loop
+from tfrl.training.off_policy import OffPolicyTrainer
+from tfrl.training.plan import Plan
+from tfrl.training.queued import QueuedTrainer
+from tfrl.training.records import Records, Standing
+from tfrl.training.shared import SharedNetworkTrainer
+from tfrl.training.signals import StopRequest
+from tfrl.training.synchronous import SynchronousTrainer
+from tfrl.training.trainer import Trainer, make_learner
+from tfrl.variables import assign_all
+
+log = logging.getLogger("tfrl")
+
+
+def run_training(
+    plan: Plan,
+    folder: RunFolder,
+    checkpoint: State | None,
+    callbacks: Sequence[Callback],
+    stop: StopRequest,
+) -> dict[str, Any]:
+    config = plan.config
+    standing = Standing(**checkpoint["standing"]) if checkpoint else Standing()
+    with contextlib.ExitStack() as stack:
+
+        def closing(resource: Any) -> Any:
+            return stack.enter_context(contextlib.closing(resource))
+
+        with tf.device(device_names(config)[0]):
+            learner = _prepare_learner(plan, checkpoint)
+            trainer = closing(_make_trainer(plan, learner, standing.steps))
+            if checkpoint and not trainer.restore(checkpoint["trainer"]) and standing.steps:
+                log.warning(
+                    "The learner resumes exactly, but the envs cannot be brought back to where "
+                    "they were, so their episodes start again."
+                )
+                standing.exact_resume = False
+            records = Records(plan, folder, learner, standing)
+            evaluator = None
+            if config.run.eval_episodes:
+                policy = from_network(learner.policy, records.header())
+                evaluator = closing(Evaluator(plan, policy, stop.check))
+
+            folder.write_config(config)
+            board = closing(
+                Board(folder.tensorboard, checkpoint["tensorboard"] if checkpoint else {})
+            )
+            if not checkpoint or checkpoint["config"] != config.model_dump():
+                board.config(config, standing.steps)
+            display = closing(Display(standing.steps, config.run.steps))
+            loop = Loop(
+                config,
+                learner,
+                trainer,
+                evaluator,
+                records,
+                board,
+                display,
+                standing,
+                stop,
+                callbacks,
+            )
+            try:
+                if not checkpoint:
+                    loop.save()
+                return loop.run()
+            except Stopped as stopped:
+                message = f"Stopped at step {standing.steps:,}, and saved. To go on:"
+                command = f"tfrl resume {shlex.quote(str(folder.path))}"
+                raise Stopped(stopped.number, f"{message}\n  {command}") from None
+            except (RunError, OSError) as error:
+                cause = f"Cannot save the run: {error}." if isinstance(error, OSError) else error
+                kind = RunError if isinstance(error, OSError) else type(error)
+                raise kind(
+                    f"{cause}\nThe run stopped at step {standing.steps:,}. "
+                    f"Its last checkpoint, in {folder.path}, is from before this."
+                ) from error.__cause__ or error.__context__
+
+
+def _prepare_learner(plan: Plan, checkpoint: State | None) -> Learner | SoftActorCritic:
+    # Users' encoders draw their first weights from Keras's global generator too.
+    keras.utils.set_random_seed(derive_seed(plan.config.run.seed, "weights"))
+    learner = make_learner(plan.config, plan.facts.spaces)
+    if checkpoint:
+        if difference := spaces_from_json(checkpoint["spaces"]).difference(plan.facts.spaces):
+            raise InputError(f"The env has changed since this run was saved: {difference}.")
+        assign_all(learner.state(), checkpoint["learner"])
+    elif plan.parent:
+        # A parent of another algorithm may have no critic, or no reward normaliser.
+        theirs = plan.parent["learner"]["networks"]
+        present = {name for name, part in theirs.items() if tf.nest.flatten(part)}
+        assign_all({k: v for k, v in learner.networks().items() if k in present}, theirs)
+    return learner
+
+
+def _make_trainer(plan: Plan, learner: Learner | SoftActorCritic, start: int) -> Trainer:
+    if isinstance(learner, SoftActorCritic):
+        return OffPolicyTrainer(plan, learner, start)
+    by_algorithm = {"a3c": SharedNetworkTrainer, "impala": QueuedTrainer}
+    return by_algorithm.get(plan.config.algorithm.name, SynchronousTrainer)(plan, learner, start)

@@ -1,0 +1,89 @@
+"""A thread for each actor, which feeds it weights and hands on what it delivers."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable
+
+from tfrl.config.algorithms import AsynchronousSettings
+from tfrl.envs.steps import Episodes
+from tfrl.training.actor import Actor, Delivery, Working
+from tfrl.training.measures import Measures
+from tfrl.training.parameters import ParameterStore
+from tfrl.training.plan import Plan
+
+_CLOSE_SECONDS = 3.0
+
+
+class Crew:
+    """`deliver` runs on the actor's thread, and may block until `stopping` is set."""
+
+    def __init__(
+        self, plan: Plan, start: int, store: ParameterStore, deliver: Callable[[Delivery], None]
+    ) -> None:
+        settings = plan.config.algorithm
+        assert isinstance(settings, AsynchronousSettings)
+        self.measures = Measures()
+        self.stopping = threading.Event()
+        self.failure: BaseException | None = None
+        self._store, self._deliver = store, deliver
+        self._pull_every = getattr(settings, "pull_every", 1)
+        self._episodes, self._episodes_lock = Episodes(), threading.Lock()
+
+        with contextlib.ExitStack() as stack:
+            make: Callable[[Plan, int, int], Working] = Actor
+            if plan.config.run.cluster:
+                from tfrl.training.cluster import Cluster
+
+                make = stack.enter_context(contextlib.closing(Cluster(plan))).make_actor
+            self._actors = [
+                stack.enter_context(contextlib.closing(make(plan, start, index)))
+                for index in range(settings.actors)
+            ]
+            self._close_all = stack.pop_all().close
+        self._threads = [
+            threading.Thread(target=self._drive, args=[actor], name="tfrl-actor", daemon=True)
+            for actor in self._actors
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    def take_episodes(self) -> Episodes:
+        if self.failure is not None:
+            raise self.failure
+        with self._episodes_lock:
+            episodes, self._episodes = self._episodes, Episodes()
+        return episodes
+
+    def close(self) -> None:
+        self.stopping.set()
+        for actor in self._actors:
+            actor.interrupt()
+        self._join()
+        self._close_all()  # this ends workers that hang, and so frees their threads
+        self._join()
+
+    def _join(self) -> None:
+        deadline = time.monotonic() + _CLOSE_SECONDS
+        for thread in self._threads:
+            thread.join(max(deadline - time.monotonic(), 0))
+
+    def _drive(self, actor: Working) -> None:
+        try:
+            while not self.stopping.is_set():
+                published = self._store.newest
+                for _ in range(self._pull_every):
+                    delivery = actor.work(published)
+                    with self._episodes_lock:
+                        self._episodes.merge(delivery.episodes)
+                    ready = time.perf_counter()
+                    self._deliver(delivery)
+                    self.measures.add_seconds(
+                        actor_collecting=delivery.seconds, actor_waiting=time.perf_counter() - ready
+                    )
+                    if self.stopping.is_set():
+                        break
+        except BaseException as error:
+            if not self.stopping.is_set():
+                self.failure = error
+                self.stopping.set()

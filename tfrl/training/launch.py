@@ -1,0 +1,118 @@
+"""Starting and resuming runs: the folder, its lock, and the checks that come before training."""
+
+import contextlib
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from tfrl.config.loading import dotted, load_config
+from tfrl.config.settings import Config
+from tfrl.envs.factory import EnvCallable
+from tfrl.envs.steps import State
+from tfrl.errors import InputError
+from tfrl.runs.folder import Run, RunFolder
+from tfrl.runs.progress import Progress
+from tfrl.training import devices
+from tfrl.training.defaults import given_keys
+from tfrl.training.plan import MACHINE_KEYS, Plan, announce, make_plan
+from tfrl.training.signals import deferred_signals
+
+log = logging.getLogger("tfrl")
+
+Callbacks = Sequence[Callable[[Progress], object]]
+
+# What may change when a run resumes: nothing here alters the shape of what a checkpoint holds.
+_CHANGEABLE = ("run.", "env.id", "env.workers", "env.step_timeout", "env.max_restarts")
+_FIXED = ("run.seed", "run.init_from", "run.eval_seed", "run.eval_episodes")
+
+
+def start(
+    request: Config,
+    make: EnvCallable | None,
+    out: Path,
+    callbacks: Callbacks,
+    *,
+    number_if_taken: bool,
+    or_resume: bool,
+) -> Run:
+    folder = RunFolder(out)
+    if or_resume and folder.holds_run:
+        return _resume_same(request, make, folder, callbacks)
+    if not number_if_taken:
+        folder.check_free()
+    with contextlib.closing(make_plan(request, make)) as plan:
+        devices.start_for(plan.config)
+        plan.config = devices.place(plan.config)
+        folder = RunFolder.unused(out) if number_if_taken else folder
+        with folder.locked():
+            folder.check_free()
+            return _train(plan, folder, None, callbacks)
+
+
+def resume(
+    folder: RunFolder, overrides: Mapping[str, Any], make: EnvCallable | None, callbacks: Callbacks
+) -> Run:
+    with folder.locked():
+        config, summary = folder.read_config(dict(overrides)), folder.read_summary()
+        for key in overrides:
+            if not key.startswith(_CHANGEABLE) or key in _FIXED:
+                raise InputError(
+                    f"'{key}' cannot change in mid-run. Start a new run with run.init_from."
+                )
+        if summary.get("finished") and summary["steps"] >= config.run.steps:
+            log.info(f"{folder.path} has finished its {config.run.steps:,} steps.")
+            return Run(folder.path, summary)
+        checkpoint = folder.checkpoints.last()
+        if checkpoint:
+            _refuse_changes(config, Config.model_validate(checkpoint["config"]), folder)
+        with contextlib.closing(make_plan(config, make, resuming=bool(checkpoint))) as plan:
+            devices.start_for(plan.config)
+            plan.config = devices.place(plan.config, fall_back="run.device" not in overrides)
+            return _train(plan, folder, checkpoint, callbacks)
+
+
+def _resume_same(
+    request: Config, make: EnvCallable | None, folder: RunFolder, callbacks: Callbacks
+) -> Run:
+    stored, given = folder.read_config(), given_keys(request)
+    inherited = dotted({"network": stored.network.model_dump()}) if request.run.init_from else {}
+    defaults = {key: value for key, value in inherited.items() if key not in given}
+    with folder.locked():  # another process may hold an env of which there can be only one
+        plan = make_plan(load_config(request, defaults), make, resuming=True)
+        plan.close()
+    asked, found = dotted(plan.config.model_dump()), dotted(stored.model_dump())
+    for key in ("algorithm.name", *given, *asked):
+        if asked[key] != found.get(key) and (key in given or key not in MACHINE_KEYS):
+            advice = "Use tfrl resume --steps" if key == "run.steps" else "Choose another --out"
+            raise InputError(
+                f"{folder.path} holds a run with another config: {key} is {found.get(key)} there "
+                f"and {asked[key]} here. {advice}."
+            )
+    return resume(folder, {}, make, callbacks)
+
+
+def _refuse_changes(config: Config, saved: Config, folder: RunFolder) -> None:
+    """`config.yaml` may have been edited, and some edits would misread the checkpoint."""
+    now, before = dotted(config.model_dump()), dotted(saved.model_dump())
+    shaping = ("algorithm.name", "env.count", "optimizer.name", "network.")
+    for key, value in now.items():
+        if (key.startswith(shaping) or key.endswith("buffer_size")) and value != before[key]:
+            raise InputError(
+                f"{key} is {value} in {folder.config_file}, but the run was saved with "
+                f"{before[key]}. Change it back, or start a new run with run.init_from."
+            )
+
+
+def _train(plan: Plan, folder: RunFolder, checkpoint: State | None, callbacks: Callbacks) -> Run:
+    config = plan.config
+    since = f" from step {checkpoint['steps']:,}" if checkpoint else ""
+    log.info(
+        f"Training {config.algorithm.name} on {config.env.id}{since} to {config.run.steps:,} "
+        f"steps, in {folder.path}"
+    )
+    announce(plan)
+    with deferred_signals() as stop:
+        from tfrl.training.assembly import run_training
+
+        return Run(folder.path, run_training(plan, folder, checkpoint, callbacks, stop))

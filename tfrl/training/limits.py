@@ -1,0 +1,191 @@
+"""Refusing, before training starts, the settings that cannot work on an env or a machine."""
+
+import contextlib
+import math
+from pathlib import Path
+
+import psutil
+
+from tfrl.config.algorithms import (
+    AsynchronousSettings,
+    ImpalaSettings,
+    OffPolicySettings,
+    PPOSettings,
+    ReinforceSettings,
+    SILCRSettings,
+)
+from tfrl.config.encoders import encoder_for
+from tfrl.config.settings import Config
+from tfrl.envs import scales
+from tfrl.envs.factory import EnvFactory
+from tfrl.envs.probe import EnvFacts
+from tfrl.envs.spaces import Spaces
+from tfrl.errors import InputError
+
+MOST_JOINT_CHOICES = 1024
+
+
+def check_limits(config: Config, factory: EnvFactory, facts: EnvFacts) -> None:
+    _check_backend(config, factory, facts)
+    _check_network(config, facts.spaces)
+    _check_batches(config, facts)
+    if isinstance(config.algorithm, OffPolicySettings):
+        _check_off_policy(config, config.algorithm, facts.spaces)
+    _check_memory(config, facts.spaces)
+
+
+def step_bytes(spaces: Spaces) -> int:
+    """What one stored step takes: inputs, action, reward and status."""
+    inputs = sum(leaf.size * leaf.stored_dtype.itemsize for leaf in spaces.inputs)
+    return inputs + 4 * sum(leaf.size for leaf in spaces.actions) + 5
+
+
+def _require(holds: object, message: str) -> None:
+    if not holds:
+        raise InputError(message)
+
+
+def _check_backend(config: Config, factory: EnvFactory, facts: EnvFacts) -> None:
+    env, name = config.env, config.algorithm.name
+    if env.backend == "native":
+        native = "env.backend is native, but"
+        has_form = factory.spec is not None and factory.spec.vector_entry_point is not None
+        _require(has_form, f"{native} {env.id} has no vector form of its own. Use sync.")
+        _require(not env.wrappers, f"{native} a vector form takes no env.wrappers. Use sync.")
+        _require(name != "reinforce", f"{native} reinforce needs envs that can wait. Use sync.")
+        has_method = facts.spaces.mask_source == "method"
+        _require(not has_method, f"{native} a vector form has no action_masks(). Use sync.")
+    _require(
+        not config.run.cluster or isinstance(config.algorithm, AsynchronousSettings),
+        f"run.cluster places actors, and {name} has none. Use impala or a3c.",
+    )
+    _require(
+        len(config.run.devices) == 1 or name in ("a2c", "impala", "ppo"),
+        f"run.device is a list, but {name} trains on one device. a2c, impala and ppo use several.",
+    )
+
+
+def _check_network(config: Config, spaces: Spaces) -> None:
+    network = config.network
+    for key in ("previous_action", "previous_reward"):
+        _require(
+            network.memory != "none" or not getattr(network, key),
+            f"network.{key} is an input to the memory. Set network.memory to lstm or gru.",
+        )
+    _require(
+        network.shared or not getattr(config.algorithm, "non_overlapping_gradients", False),
+        "algorithm.non_overlapping_gradients is about a shared trunk. Set network.shared to true.",
+    )
+    for leaf in spaces.observations:
+        name = encoder_for(leaf.key, network.encoder)
+        smallest = {"nature_cnn": scales.NATURE_CNN_SMALLEST_SIDE, "impala_cnn": 1}.get(name, 0)
+        shape = (*leaf.shape, max(leaf.choices)) if leaf.kind == "discrete" else leaf.shape
+        _require(
+            scales.shorter_side(shape) >= smallest,
+            f"{name} needs an image of at least {smallest} x {smallest}, and '{leaf.name}' has "
+            f"shape {leaf.shape}. Set network.encoder to auto.",
+        )
+
+
+def _check_batches(config: Config, facts: EnvFacts) -> None:
+    settings, count = config.algorithm, config.env.count
+    if isinstance(settings, ReinforceSettings):
+        _require(
+            facts.time_limit,
+            f"reinforce learns from whole episodes, and {config.env.id} has no time limit. "
+            "Set env.max_episode_steps.",
+        )
+        _require(
+            settings.rollout_steps >= (facts.time_limit or 0),
+            f"reinforce learns from whole episodes, so algorithm.rollout_steps cannot be below "
+            f"the time limit of {facts.time_limit}. Leave it out.",
+        )
+    sequences = settings.batch_size if isinstance(settings, ImpalaSettings) else count
+    if isinstance(settings, PPOSettings | ReinforceSettings):
+        has_memory = config.network.memory != "none"
+        _require(
+            not has_memory or count % settings.minibatches == 0,
+            "With memory, a minibatch holds whole sequences, so algorithm.minibatches "
+            f"({settings.minibatches}) must divide env.count ({count}).",
+        )
+        whole = count if has_memory else count * settings.rollout_steps
+        _require(
+            settings.minibatches <= whole,
+            f"algorithm.minibatches is {settings.minibatches}, but a rollout has {whole} steps.",
+        )
+        sequences = whole // settings.minibatches
+    _require(
+        sequences >= len(config.run.devices),
+        f"A batch of {sequences} cannot be shared among {len(config.run.devices)} devices.",
+    )
+
+
+def _check_off_policy(config: Config, settings: OffPolicySettings, spaces: Spaces) -> None:
+    name, network = settings.name, config.network
+    _require(
+        network.memory == "none",
+        f"{name} replays single steps, so it cannot train network.memory. Stack frames with "
+        "gymnasium.wrappers:FrameStackObservation, or use ppo.",
+    )
+    _require(not network.noisy, f"{name} explores by entropy, and does not use network.noisy.")
+    _require(
+        not network.shared, f"{name} keeps its critics apart, so network.shared must be false."
+    )
+    _require(
+        name != "silcr" or not (settings.normalize_rewards or settings.clip_rewards),
+        "silcr's critics never see the env's rewards, so there are none to normalise or clip.",
+    )
+    for leaf in spaces.actions:
+        _require(
+            leaf.is_bounded.all(),
+            f"{name} squashes actions into their bounds, and the Box '{leaf.name}' is unbounded. "
+            "Give it finite bounds, or use ppo.",
+        )
+    joint = math.prod(n for leaf in spaces.actions if leaf.kind != "box" for n in leaf.choices)
+    _require(
+        joint <= MOST_JOINT_CHOICES,
+        f"{name} scores every combination of discrete choices, and {spaces.action_space} has more "
+        f"than its limit of {MOST_JOINT_CHOICES}. Use ppo.",
+    )
+    rollout = config.env.count * settings.rollout_steps
+    _require(
+        settings.buffer_size >= rollout,
+        f"algorithm.buffer_size is {settings.buffer_size}, less than one rollout ({rollout} steps).",
+    )
+
+
+def _check_memory(config: Config, spaces: Spaces) -> None:
+    settings, step = config.algorithm, step_bytes(spaces)
+    rollout = step * settings.rollout_steps
+    needs = {"A rollout (env.count x algorithm.rollout_steps)": rollout * config.env.count}
+    if isinstance(settings, ImpalaSettings):
+        unrolls = settings.batch_size + settings.queue_size * config.env.count
+        needs["The queue (algorithm.batch_size and queue_size)"] = rollout * unrolls
+    if isinstance(settings, OffPolicySettings):
+        needs["The replay buffer (algorithm.buffer_size)"] = step * settings.buffer_size
+        needs["A batch (algorithm.batch_size)"] = 2 * step * settings.batch_size
+    if isinstance(settings, SILCRSettings):
+        needs["The expert buffer (algorithm.expert_buffer_size)"] = (
+            step * settings.expert_buffer_size
+        )
+    widths = [1, *config.network.hidden]
+    weights = sum(a * b for a, b in zip(widths, widths[1:], strict=False))
+    if config.network.memory != "none":
+        weights += 4 * config.network.memory_size**2
+    needs["The network (network.hidden and memory_size)"] = 16 * weights  # with Adam's slots
+
+    largest, have = max(needs, key=needs.__getitem__), _machine_memory()
+    _require(
+        sum(needs.values()) <= have,
+        f"{largest} would need {needs[largest] / 2**30:,.1f} GB of memory, and this machine has "
+        f"{have / 2**30:,.1f} GB. Make it smaller.",
+    )
+
+
+def _machine_memory() -> int:
+    """Physical memory, or a container's limit if that is lower."""
+    limits = [psutil.virtual_memory().total]
+    for file in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
+        with contextlib.suppress(OSError, ValueError):
+            limits.append(int(Path(file).read_text()))
+    return min(limits)

@@ -1,0 +1,178 @@
+"""The training loop: advance, and then log, evaluate and save as each falls due."""
+
+import dataclasses
+import logging
+import math
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tfrl.agents.learner import Learner
+from tfrl.agents.sac import SoftActorCritic
+from tfrl.config.settings import Config
+from tfrl.envs.steps import Episodes
+from tfrl.errors import RunError, Stopped
+from tfrl.runs.board import Board
+from tfrl.runs.progress import Display, Progress
+from tfrl.training.evaluator import Evaluator
+from tfrl.training.measures import Measures
+from tfrl.training.records import Records, Standing
+from tfrl.training.signals import StopRequest
+from tfrl.training.trainer import Trainer
+
+log = logging.getLogger("tfrl")
+
+Callback = Callable[[Progress], object]
+
+_PROFILED_UPDATES = 5
+
+
+@dataclasses.dataclass
+class Loop:
+    config: Config
+    learner: Learner | SoftActorCritic
+    trainer: Trainer
+    evaluator: Evaluator | None
+    records: Records
+    board: Board
+    display: Display
+    standing: Standing
+    stop: StopRequest
+    callbacks: Sequence[Callback]
+
+    def __post_init__(self) -> None:
+        self._measures, self._episodes = Measures(), Episodes()
+        self._ticked = self._saved = time.monotonic()
+        self._last_log = self.standing.steps, self._ticked, int(self.learner.clock.updates)
+        self._wants_profile = self.config.run.profile
+
+    def run(self) -> dict[str, Any]:
+        """Train to the end, export, and return the summary."""
+        try:
+            self._train()
+            if self.standing.evaluated_at != self.standing.steps:
+                self._evaluate()
+        except Stopped:
+            self.save()
+            raise
+        self.save()
+        self.records.export()
+        return self.records.summarize(finished=self.standing.steps >= self.config.run.steps)
+
+    def save(self) -> None:
+        self._tick()
+        self.records.save(self.trainer.state(), self.board.state())
+        self._saved = time.monotonic()
+
+    def _train(self) -> None:
+        settings, standing = self.config.run, self.standing
+        if settings.init_from and standing.evaluated_at is None:
+            self._evaluate()
+        while True:
+            if standing.steps >= self._next_evaluation():
+                self._evaluate()
+            if standing.steps >= self._next_log() > standing.logged_at and not self._log():
+                return
+            if standing.steps >= settings.steps:
+                return
+            self.stop.check()
+            if time.monotonic() - self._saved >= settings.checkpoint_seconds:
+                self.save()
+            if self._wants_profile and self.learner.clock.updates > 1:
+                self._profile()
+            else:
+                self._advance(min(self._next_log(), self._next_evaluation()))
+
+    def _next_log(self) -> int:
+        return self._next(self.standing.logged_at, self.config.run.log_every)
+
+    def _next_evaluation(self) -> int | float:
+        last, settings = self.standing.evaluated_at or 0, self.config.run
+        if self.evaluator is None or last >= settings.steps:
+            return math.inf
+        return self._next(last, settings.eval_every or settings.steps)
+
+    def _next(self, last: int, every: int) -> int:
+        return min((last // every + 1) * every, self.config.run.steps)
+
+    def _advance(self, until_steps: float) -> None:
+        try:
+            self.trainer.advance(int(until_steps))
+        finally:
+            # If an env failed inside the graph, this raises its error in place of TensorFlow's.
+            self.standing.steps = int(self.learner.clock.steps)
+            self._episodes.merge(self.trainer.take_episodes())
+        sums = self.learner.meter.take()
+        if bad := [name for name, (total, _) in sums.items() if not math.isfinite(total)]:
+            raise RunError(
+                f"{', '.join(bad)} became NaN or infinite on {self.config.env.id}. Lower "
+                "optimizer.learning_rate, or normalise the observations and rewards."
+            )
+        self._measures.merge(sums | self.trainer.take_measures())
+        self.display.advance(self.standing.steps)
+
+    def _profile(self) -> None:
+        self._wants_profile = False
+        last = int(self.learner.clock.updates) + _PROFILED_UPDATES
+        with tf.profiler.experimental.Profile(str(self.board.folder)):
+            while self.learner.clock.updates < last and self.standing.steps < self.config.run.steps:
+                self.stop.check()
+                with tf.profiler.experimental.Trace("update", step_num=self.standing.steps, _r=1):
+                    self._advance(self.standing.steps + 1)
+
+    def _evaluate(self) -> None:
+        if self.evaluator is None:
+            return
+        standing, result = self.standing, self.evaluator.evaluate()
+        if self.config.run.video:
+            self.board.clip(*self.evaluator.clip(), standing.steps)
+        standing.evaluated_at, standing.last_return = standing.steps, result.mean_return
+        scalars = {"eval/return": result.mean_return, "eval/length": result.mean_length}
+        scalars |= {f"eval_info/{key}": value for key, value in result.info.items()}
+        self.board.scalars(scalars, standing.steps)
+        self.records.keep_if_best(result.mean_return)
+
+    def _log(self) -> bool:
+        """Log, and say whether every callback lets the run go on."""
+        self._tick()
+        standing, episodes, updates = self.standing, self._episodes, int(self.learner.clock.updates)
+        steps_before, time_before, updates_before = self._last_log
+        self._last_log, self._episodes = (standing.steps, self._ticked, updates), Episodes()
+        seconds = max(self._ticked - time_before, 1e-9)
+        metrics = self._measures.take_means() | {
+            "speed/steps_per_second": (standing.steps - steps_before) / seconds,
+            "speed/updates_per_second": (updates - updates_before) / seconds,
+        }
+        if episodes.count:
+            standing.episode_return = episodes.total_return / episodes.count
+            metrics["episode/return"] = standing.episode_return
+            metrics["episode/length"] = episodes.total_length / episodes.count
+            metrics |= {f"info/{key}": value for key, value in episodes.info_means.items()}
+        standing.logged_at = standing.steps
+        self.board.scalars(metrics, standing.steps)
+        if self.config.run.histograms:
+            self.board.histograms(self.learner.networks(), standing.steps)
+
+        progress = Progress(
+            steps=standing.steps,
+            total_steps=self.config.run.steps,
+            updates=updates,
+            seconds=standing.seconds,
+            episode_return=standing.episode_return,
+            eval_return=standing.last_return,
+            best_return=self.records.best_return,
+            metrics=metrics,
+        )
+        self.display.show(progress)
+        try:
+            answers = [callback(progress) for callback in self.callbacks]
+        except Exception:
+            self.save()
+            raise
+        return all(answer is None or answer for answer in answers)
+
+    def _tick(self) -> None:
+        before, self._ticked = self._ticked, time.monotonic()
+        self.standing.seconds += self._ticked - before

@@ -1,0 +1,111 @@
+"""IMPALA: actors fill a bounded queue, and `tf.data` batches it for the learner."""
+
+import collections
+import threading
+import time
+
+import tensorflow as tf
+
+from tfrl.agents.learner import Learner
+from tfrl.config.algorithms import ImpalaSettings
+from tfrl.envs.steps import Episodes, State
+from tfrl.experience import pipelines
+from tfrl.experience.rollout import Rollout
+from tfrl.training.actor import Delivery
+from tfrl.training.crew import Crew
+from tfrl.training.devices import device_names
+from tfrl.training.measures import Measures, Sums
+from tfrl.training.parameters import ParameterStore, pack
+from tfrl.training.plan import Plan
+from tfrl.training.trainer import SECONDS_PER_CALL, compiled_update
+
+
+class QueuedTrainer:
+    def __init__(self, plan: Plan, learner: Learner, start: int) -> None:
+        config = plan.config
+        assert isinstance(config.algorithm, ImpalaSettings)
+        self._learner, self._device = learner, device_names(config)[0]
+        self._batch_size = config.algorithm.batch_size
+        self._capacity = max(config.algorithm.queue_size, -(-self._batch_size // config.env.count))
+        self._queue: collections.deque[Delivery] = collections.deque()
+        self._changed = threading.Condition()
+        self._unrolls = 0  # delivered and not yet learnt from
+        self._closed = False
+        self._measures = Measures()
+        self._batches: tf.data.Iterator | None = None
+        self._learn = compiled_update(config, learner)
+        self._step = tf.function(self._learn_next_batch)
+        self._store = ParameterStore(learner)
+        self._crew = Crew(plan, start, self._store, self._put)
+
+    def advance(self, until_steps: int) -> None:
+        deadline = time.perf_counter() + SECONDS_PER_CALL
+        goes_on = True
+        while goes_on and (started := time.perf_counter()) < deadline:
+            # Waiting here, and not inside the pipeline, leaves this thread free to hear a signal.
+            with self._changed:
+                has_batch = self._changed.wait_for(
+                    lambda: self._unrolls >= self._batch_size, SECONDS_PER_CALL
+                )
+                self._unrolls -= self._batch_size * has_batch
+            ready = time.perf_counter()
+            if has_batch:
+                self._measures.add("actors/queue_depth", len(self._queue))
+                self._batches = self._batches or self._open_pipeline()
+                weights, steps, is_finite = self._step()
+                goes_on = bool(is_finite) and int(steps) < until_steps
+                if is_finite:
+                    self._store.publish(weights.numpy())
+            self._measures.add_seconds(
+                waiting=ready - started, updating=time.perf_counter() - ready
+            )
+
+    def take_episodes(self) -> Episodes:
+        return self._crew.take_episodes()
+
+    def take_measures(self) -> Sums:
+        return self._measures.take() | self._crew.measures.take()
+
+    def state(self) -> State:
+        return {}
+
+    def restore(self, state: State) -> bool:
+        return False
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+        self._crew.close()
+
+    def _open_pipeline(self) -> tf.data.Iterator:
+        like = tf.nest.map_structure(
+            lambda array: tf.TensorSpec(array.shape, array.dtype), self._queue[0].payload
+        )
+        with tf.device("/CPU:0"):
+            batches = pipelines.in_batches(pipelines.from_host(self._get, like), self._batch_size)
+            return iter(pipelines.prefetched_to(self._device, batches))
+
+    def _learn_next_batch(self) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        assert self._batches is not None
+        learner = self._learner
+        with tf.control_dependencies([self._learn(self._batches.get_next())]):
+            return pack(learner), learner.clock.steps.read_value(), learner.meter.is_finite()
+
+    def _put(self, delivery: Delivery) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._closed or len(self._queue) < self._capacity)
+            if not self._closed:
+                self._queue.append(delivery)
+                self._unrolls += delivery.payload.valid.shape[1]
+                self._changed.notify_all()
+
+    def _get(self) -> Rollout:
+        with self._changed:
+            self._changed.wait_for(lambda: self._closed or self._queue)
+            if not self._queue:
+                raise StopIteration  # which ends the dataset
+            delivery = self._queue.popleft()
+            self._changed.notify_all()
+        self._measures.add("actors/policy_lag", self._store.newest.version - delivery.version)
+        return delivery.payload

@@ -1,0 +1,70 @@
+"""What the training loop needs of each way of feeding the update."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import tensorflow as tf
+
+from tfrl.agents.a2c import AdvantageActorCritic
+from tfrl.agents.impala import Impala
+from tfrl.agents.learner import Learner
+from tfrl.agents.mirrored import MirroredLearner
+from tfrl.agents.ppo import PPO
+from tfrl.agents.reinforce import Reinforce
+from tfrl.agents.sac import SoftActorCritic
+from tfrl.config.settings import Config
+from tfrl.envs.spaces import Spaces
+from tfrl.envs.steps import Episodes, State
+from tfrl.experience.rollout import Rollout
+from tfrl.training.devices import device_names
+
+# A call of `advance` should last about this long, so that signals and timers are heard.
+SECONDS_PER_CALL = 0.25
+
+_ON_POLICY = {
+    "reinforce": Reinforce,
+    "a2c": AdvantageActorCritic,
+    "a3c": AdvantageActorCritic,
+    "impala": Impala,
+    "ppo": PPO,
+}
+
+
+class Trainer(Protocol):
+    def advance(self, until_steps: int) -> None:
+        """Train up to the first update at or after `until_steps`, or return sooner."""
+
+    def take_episodes(self) -> Episodes:
+        """The episodes that ended since the last call. This raises any failure of the envs."""
+
+    def take_measures(self) -> dict[str, tuple[float, float]]:
+        """The sum and count of each of the trainer's own metrics since the last call."""
+
+    def state(self) -> State:
+        """All that is not the learner's."""
+
+    def restore(self, state: State) -> bool:
+        """Whether training goes on exactly as it would have."""
+
+    def close(self) -> None: ...
+
+
+def make_learner(config: Config, spaces: Spaces) -> Learner | SoftActorCritic:
+    if config.algorithm.name not in _ON_POLICY:
+        return SoftActorCritic(config, spaces)
+    algorithm = _ON_POLICY[config.algorithm.name](config, spaces)
+    if len(config.run.devices) > 1:
+        return MirroredLearner(config, algorithm, device_names(config))
+    return Learner(config, algorithm)
+
+
+def compiled_update(config: Config, learner: Learner) -> Callable[[Rollout], tf.Tensor]:
+    """`learner.learn` as a graph function, with a result that later ops can wait for."""
+
+    # XLA compiles for one device, so a mirrored learner compiles each replica's part instead.
+    @tf.function(jit_compile=config.run.jit and len(config.run.devices) == 1)
+    def learn(rollout: Rollout) -> tf.Tensor:
+        learner.learn(rollout)
+        return learner.clock.updates.read_value()
+
+    return learn

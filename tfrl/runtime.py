@@ -6,6 +6,7 @@ import os
 import platform
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 
 
@@ -48,6 +49,20 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(trim_threshold, 256 * 2**20)
         libc.mallopt(mmap_threshold, 256 * 2**20)
+
+
+_this_thread = threading.local()
+
+
+def keep_thread_state() -> None:
+    """Call from a `tf.numpy_function`, to keep Python's state for TensorFlow's thread alive.
+
+    Python otherwise builds and frees that state around every call, and an env's thread-local
+    values with it.
+    """
+    if not hasattr(_this_thread, "is_kept"):
+        _this_thread.is_kept = True
+        ctypes.pythonapi.PyGILState_Ensure()
 
 
 def core_count() -> int:

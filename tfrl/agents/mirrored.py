@@ -7,6 +7,7 @@ import tensorflow as tf
 from tfrl.agents.counters import Metrics
 from tfrl.agents.learner import Algorithm, Learner, loss_gradients
 from tfrl.config.settings import Config
+from tfrl.graphs import graph_function
 
 # A ratio does not add up over the parts of a batch as the means do, so it is averaged.
 _RATIOS = ("train/explained_variance",)
@@ -22,9 +23,9 @@ class MirroredLearner(Learner):
         self._strategy = tf.distribute.MirroredStrategy(devices)
         with self._strategy.scope():
             self._mirror = algorithm.make_network()
-        self._part_gradients = tf.function(
+        self._part_gradients = graph_function(
             lambda batch, weights: loss_gradients(algorithm, self._mirror, batch, weights),
-            jit_compile=config.run.jit,
+            jit=config.run.jit,
         )
 
     def gradients(self, batch: Any, weights: tf.Tensor) -> tuple[list[tf.Tensor], Metrics]:

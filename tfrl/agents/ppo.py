@@ -1,6 +1,5 @@
 """Proximal policy optimisation (arXiv 1707.06347)."""
 
-import math
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -15,6 +14,7 @@ from tfrl.config.settings import Config
 from tfrl.envs.spaces import Spaces
 from tfrl.envs.vector import Tensors
 from tfrl.experience.rollout import Rollout
+from tfrl.graphs import repeat
 from tfrl.networks.actor_critic import ActorCritic
 from tfrl.returns import gae
 
@@ -41,17 +41,21 @@ class PPO:
         settings = self._settings
         batch = self._with_advantages(learner, rollout)
         seeds = learner.random.take(settings.epochs)
-        epoch, divergence = tf.constant(0), tf.constant(0.0)
-        while epoch < settings.epochs and divergence <= (settings.target_kl or math.inf):
+
+        def epoch(index: tf.Tensor, _: tf.Tensor) -> tf.Tensor:
+            """Returns the mean KL divergence of its minibatches."""
             minibatches = shuffled_minibatches(
-                batch, settings.minibatches, seeds[epoch], sequences=bool(rollout.memory)
+                batch, settings.minibatches, seeds[index], sequences=bool(rollout.memory)
             )
-            divergence = tf.constant(0.0)
-            for index in tf.range(settings.minibatches):
+
+            def descend(index: tf.Tensor, kl: tf.Tensor) -> tf.Tensor:
                 minibatch = pick(minibatches, index)
-                metrics = learner.descend(minibatch, minibatch.valid)
-                divergence += metrics["train/approx_kl"] / settings.minibatches
-            epoch += 1
+                return kl + learner.descend(minibatch, minibatch.valid)["train/approx_kl"]
+
+            return repeat(settings.minibatches, descend, 0.0) / settings.minibatches
+
+        limit = settings.target_kl
+        repeat(settings.epochs, epoch, 0.0, as_long_as=(lambda kl: kl <= limit) if limit else None)
 
     def loss(
         self, network: ActorCritic, batch: Batch, weights: tf.Tensor

@@ -13,6 +13,7 @@ from tfrl.config.settings import Config
 from tfrl.envs.spaces import Spaces
 from tfrl.envs.vector import Tensors
 from tfrl.experience.rollout import Rollout
+from tfrl.graphs import repeat
 from tfrl.networks.policy import PolicyNetwork
 from tfrl.returns import discounted_returns
 
@@ -44,9 +45,13 @@ class Reinforce:
         minibatches = shuffled_minibatches(
             batch, settings.minibatches, learner.random.take()[0], sequences=bool(rollout.memory)
         )
-        for index in tf.range(settings.minibatches):
+
+        def descend(index: tf.Tensor, nothing: tuple[()]) -> tuple[()]:
             minibatch = pick(minibatches, index)
             learner.descend(minibatch, minibatch.valid)
+            return nothing
+
+        repeat(settings.minibatches, descend, ())
 
     def loss(
         self, network: PolicyNetwork, batch: Batch, weights: tf.Tensor

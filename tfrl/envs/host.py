@@ -6,6 +6,7 @@ import tensorflow as tf
 from tfrl.envs.spaces import Spaces
 from tfrl.envs.steps import RESET, EnvGroup, Episodes, State
 from tfrl.envs.vector import Tensors, TimeStep
+from tfrl.runtime import keep_thread_state
 
 
 class HostEnv:
@@ -15,7 +16,9 @@ class HostEnv:
         self._group = group
         self._delay_rewards = delay_rewards
         self._returns = np.zeros(count)
-        self._lengths = np.zeros(count, np.int64)
+        self._action_names = [leaf.name for leaf in spaces.actions]
+        self._steps = 0
+        self._starts = np.zeros(count, np.int64)  # the step at which each episode began
         self._episodes = Episodes()
         self._failure: Exception | None = None
 
@@ -43,10 +46,10 @@ class HostEnv:
 
     def state(self) -> State:
         envs = {str(row): state for row, state in enumerate(self._group.state())}
-        return {"returns": self._returns, "lengths": self._lengths, "envs": envs}
+        return {"returns": self._returns, "lengths": self._steps - self._starts, "envs": envs}
 
     def restore(self, state: State) -> bool:
-        self._returns[:], self._lengths[:] = state["returns"], state["lengths"]
+        self._returns[:], self._starts[:] = state["returns"], self._steps - state["lengths"]
         return self._group.restore([state["envs"][str(row)] for row in range(self.count)])
 
     def interrupt(self) -> None:
@@ -58,26 +61,27 @@ class HostEnv:
     def _step(self, *arrays: np.ndarray) -> list[np.ndarray]:
         if self._failure is not None:
             raise self._failure
-        leaves = self.spaces.actions
-        actions = {leaf.name: array.copy() for leaf, array in zip(leaves, arrays, strict=False)}
+        keep_thread_state()
+        names = self._action_names
+        actions = {name: array.copy() for name, array in zip(names, arrays, strict=False)}
         try:
-            inputs, reward, status, final_infos = self._group.step(actions, *arrays[len(leaves) :])
+            inputs, reward, status, final_infos = self._group.step(actions, *arrays[len(names) :])
         except Exception as error:
             # TensorFlow keeps only the text of an exception; `take_episodes` raises the original.
             self._failure = error
             raise
         self._returns += reward
-        self._lengths += 1
+        self._steps += 1
         if self._delay_rewards:
             reward = np.zeros_like(reward)
         for row in status.nonzero()[0].tolist():
             if status[row] != RESET:
                 self._episodes.count += 1
-                self._episodes.total_return += float(self._returns[row])
-                self._episodes.total_length += float(self._lengths[row])
+                self._episodes.total_return += self._returns.item(row)
+                self._episodes.total_length += self._steps - self._starts.item(row)
                 if self._delay_rewards:
                     reward[row] = self._returns[row]
-            self._returns[row] = self._lengths[row] = 0
+            self._returns[row], self._starts[row] = 0.0, self._steps
         for info in final_infos:
             self._episodes.add_info(info)
-        return [*(inputs[leaf.name] for leaf in self.spaces.inputs), reward, status]
+        return [*inputs.values(), reward, status]

@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -42,6 +42,9 @@ class LocalGroup:
         self._spec = spec
         self._episodes = [_Episode(seed) for seed in spec.seeds]
         self._inputs = spec.spaces.blank_inputs(len(envs))
+        # The usual observation is one float array with no mask, and needs no more than a copy.
+        [first, *others] = spec.spaces.inputs
+        self._plain = first if first.is_float and not first.path and not others else None
         for leaf in spec.spaces.observations:
             self._inputs[leaf.name][:] = np.clip(0, leaf.low, leaf.high)
 
@@ -60,28 +63,13 @@ class LocalGroup:
     def step(self, actions: Arrays, active: np.ndarray | None = None) -> Steps:
         spaces, count = self._spec.spaces, len(self._envs)
         self._inputs = {name: array.copy() for name, array in self._inputs.items()}
-        rewards, statuses = [0.0] * count, [RESET] * count
-        final_infos = []
-        env_actions = spaces.action_rows(actions)
-        row = 0
+        rows = range(count) if active is None else np.flatnonzero(active).tolist()
         try:
-            for row in range(count) if active is None else np.flatnonzero(active).tolist():
-                episode = self._episodes[row]
-                if episode.over:
-                    self._reset(row)
-                    continue
-                if episode.length < self._spec.replay_steps:
-                    episode.actions.append(actions)
-                rewards[row], statuses[row], info = self._step(row, env_actions[row])
-                if episode.over and info:
-                    final_infos.append(numbers_in(info))
-            reward = np.array(rewards, np.float32)
-            reading.check_batch(spaces, self._inputs, reward)
+            steps = self._step_rows(rows, spaces.action_rows(actions), actions)
+            reading.check_batch(spaces, steps.inputs, steps.reward)
         except reading.BadValue as error:
             raise RunError(f"{self._place(error.row)}: {error}.") from None
-        except (Exception, SystemExit) as error:
-            raise EnvCrash(f"{self._place(row)} raised {type(error).__name__}: {error}") from error
-        return Steps(self._inputs, reward, np.array(statuses, np.uint8), final_infos)
+        return steps
 
     def state(self) -> list[State]:
         return [self._state_of(row) for row in range(len(self._envs))]
@@ -102,16 +90,40 @@ class LocalGroup:
         observation, info = env.reset(seed=seed)
         self._observe(row, observation, info)
 
-    def _step(self, row: int, action: Any) -> tuple[float, int, dict[str, Any]]:
-        episode = self._episodes[row]
-        episode.length += 1
-        observation, reward, terminated, truncated, info = self._envs[row].step(action)
-        status = TERMINATED if terminated else TRUNCATED if truncated else RUNNING
-        episode.over = status != RUNNING
-        self._observe(row, observation, info)
-        if not isinstance(reward, float):
-            reward = reading.read_number(reward, "reward", row)
-        return reward, status, info
+    def _step_rows(self, rows: Iterable[int], env_actions: Sequence[Any], actions: Arrays) -> Steps:
+        """For a fast env this loop is the largest cost of training, so it makes few calls."""
+        envs, episodes, spec = self._envs, self._episodes, self._spec
+        rewards, statuses, final_infos = [0.0] * len(envs), bytearray([RESET]) * len(envs), []
+        plain = self._plain
+        out, shape = (self._inputs[plain.name], plain.shape) if plain else ([], None)
+        try:
+            for row in rows:
+                episode = episodes[row]
+                if episode.over:
+                    self._reset(row)
+                    continue
+                episode.length += 1
+                if episode.length <= spec.replay_steps:
+                    episode.actions.append(actions)
+                observation, reward, terminated, truncated, info = envs[row].step(env_actions[row])
+                if terminated or truncated:
+                    episode.over = True
+                    statuses[row] = TERMINATED if terminated else TRUNCATED
+                    final_infos.append(numbers_in(info))
+                else:
+                    statuses[row] = RUNNING
+                if type(observation) is np.ndarray and observation.shape == shape:
+                    out[row] = observation
+                else:
+                    self._observe(row, observation, info)
+                is_float = isinstance(reward, float)
+                rewards[row] = reward if is_float else reading.read_number(reward, "reward", row)
+        except reading.BadValue:
+            raise
+        except (Exception, SystemExit) as error:
+            raise EnvCrash(f"{self._place(row)} raised {type(error).__name__}: {error}") from error
+        reward_array, status = np.array(rewards, np.float32), np.frombuffer(statuses, np.uint8)
+        return Steps(self._inputs, reward_array, status, final_infos)
 
     def _observe(self, row: int, observation: Any, info: dict[str, Any]) -> None:
         spaces = self._spec.spaces
@@ -155,13 +167,11 @@ class LocalGroup:
             for step, action in enumerate(self._spec.spaces.action_rows(state["actions"])):
                 if episode.over:
                     break
-                self._step(row, action)
-                episode.actions.append(
-                    {
-                        name: np.broadcast_to(array[step], (count, *array.shape[1:]))
-                        for name, array in state["actions"].items()
-                    }
-                )
+                as_batch = {
+                    name: np.broadcast_to(array[step], (count, *array.shape[1:]))
+                    for name, array in state["actions"].items()
+                }
+                self._step_rows([row], [action] * count, as_batch)
             exact = episode.length == state["length"] and all(
                 np.array_equal(self._inputs[name][row], saved)
                 for name, saved in state["inputs"].items()

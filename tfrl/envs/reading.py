@@ -92,11 +92,11 @@ def read_number(value: Any, field: str, row: int) -> float:
 
 def check_batch(spaces: Spaces, inputs: Arrays, reward: np.ndarray) -> None:
     """Refuse NaN, infinity and choices outside their space. The first row at fault is named."""
-    if not np.isfinite(reward).all():
+    if not _all_finite(reward):
         raise BadValue("the reward is NaN or infinite", _first(~np.isfinite(reward)))
     for leaf in spaces.observations:
         values = inputs[leaf.name]
-        if leaf.is_float and not np.isfinite(values).all():
+        if leaf.is_float and not _all_finite(values):
             raise BadValue(f"'{leaf.name}' holds NaN or infinity", _first(~np.isfinite(values)))
         if (
             leaf.kind == "discrete"
@@ -128,6 +128,10 @@ def _reshaped(value: Any, leaf: Leaf) -> np.ndarray:
             "Change one of them to match the other"
         )
     return array.reshape(leaf.shape)
+
+
+def _all_finite(values: np.ndarray) -> bool:
+    return b"\0" not in np.isfinite(values).tobytes()  # several times faster than `all` if small
 
 
 def _first(flags: np.ndarray) -> int:

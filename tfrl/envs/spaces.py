@@ -29,7 +29,7 @@ class Leaf:
     low: np.ndarray
     high: np.ndarray
 
-    @property
+    @functools.cached_property
     def shape(self) -> tuple[int, ...]:
         return self.low.shape
 
@@ -42,7 +42,7 @@ class Leaf:
         """How configs name this leaf: its keys, joined by dots."""
         return ".".join(map(str, self.path))
 
-    @property
+    @functools.cached_property
     def is_float(self) -> bool:
         return self.dtype.kind == "f"
 
@@ -116,11 +116,7 @@ class Spaces:
 
     def action_rows(self, arrays: Mapping[str, np.ndarray]) -> list[Any]:
         """Split batched action leaves into one action for each env. Arrays are copied."""
-        columns = [
-            array.tolist() if leaf.kind == "discrete" and not leaf.shape else _rows(array)
-            for leaf in self.actions
-            for array in [arrays[leaf.name]]
-        ]
+        columns = [_rows(leaf, arrays[leaf.name]) for leaf in self.actions]
         if not self.actions[0].path:
             return columns[0]
         return [_nest(self.action_space, iter(row)) for row in zip(*columns, strict=True)]
@@ -148,9 +144,10 @@ def _outline(of: Spaces) -> dict[str, str]:
     }
 
 
-def _rows(array: np.ndarray) -> list[np.ndarray]:
-    array = array.copy()
-    return [array[row, ...] for row in range(len(array))]
+def _rows(leaf: Leaf, array: np.ndarray) -> list[Any]:
+    if leaf.shape:
+        return list(array.copy())
+    return array.tolist() if leaf.kind == "discrete" else [np.array(value) for value in array]
 
 
 def _nest(space: spaces.Space, values: Iterator[Any]) -> Any:

@@ -9,6 +9,7 @@ from tfrl.config.settings import Config
 from tfrl.envs.steps import RESET, TERMINATED, TRUNCATED, State
 from tfrl.envs.vector import Tensors, VectorEnv
 from tfrl.experience.rollout import Rollout
+from tfrl.graphs import repeat
 from tfrl.networks.actor_critic import ActorCritic
 from tfrl.networks.distributions import draw_noise
 from tfrl.networks.policy import PolicyNetwork
@@ -35,6 +36,10 @@ class _Record(NamedTuple):
     status: tf.Tensor
 
 
+# The carry, the records so far, and which envs are still active if that is tracked.
+_Loop = tuple[_Carry, _Record, list[tf.Tensor]]
+
+
 class Collector:
     """Plays a network in some envs.
 
@@ -58,6 +63,7 @@ class Collector:
         self._steps = config.algorithm.rollout_steps + whole_episodes
         self._whole_episodes = whole_episodes
         self._warming_up = warming_up
+        self._records_log_probs = config.algorithm.name in ("impala", "ppo")
         self._random = RandomStream(derive_seed(config.run.seed, "actions", *stream))
         tracks_return = config.algorithm.normalize_rewards
         start = _Carry(
@@ -92,7 +98,7 @@ class Collector:
             truncated=(records.status == TRUNCATED) | (cut_short & (records.status != TERMINATED)),
             valid=valid,
         )
-        if self._policy.squashed:
+        if not self._records_log_probs:
             return rollout
         behaviour = self._policy.distribution(records.parameters, rollout.acted_on)
         return rollout._replace(behaviour_log_prob=behaviour.log_prob(records.action))
@@ -124,19 +130,16 @@ class Collector:
             lambda x: tf.TensorArray(x.dtype, self._steps, element_shape=x.shape), like
         )
 
-        def step(t: tf.Tensor, carry: _Carry, arrays: _Record, active: list[tf.Tensor]) -> tuple:
+        def step(t: tf.Tensor, state: _Loop) -> _Loop:
+            carry, arrays, active = state
             own_noise = {name: tf.gather(values, t) for name, values in noise.items()}
             carry, record = self._step(carry, own_noise, tf.gather(seeds, t), *active)
             arrays = tf.nest.map_structure(lambda array, x: array.write(t, x), arrays, record)
-            return t + 1, carry, arrays, [flags & ~_ends(record.status) for flags in active]
-
-        def goes_on(t: tf.Tensor, carry: _Carry, arrays: _Record, active: list[tf.Tensor]) -> bool:
-            return (t < self._steps) & tf.reduce_any(active) if active else t < self._steps
+            return carry, arrays, [flags & ~_ends(record.status) for flags in active]
 
         active = [tf.ones([count], tf.bool)] if self._whole_episodes else []
-        _, carry, arrays, _ = tf.while_loop(
-            goes_on, step, (0, carry, arrays, active), parallel_iterations=1
-        )
+        any_active = (lambda state: tf.reduce_any(state[2])) if active else None
+        carry, arrays, _ = repeat(self._steps, step, (carry, arrays, active), as_long_as=any_active)
         return carry, tf.nest.map_structure(
             lambda array, x: tf.ensure_shape(array.stack(), [self._steps, *x.shape]), arrays, like
         )

@@ -18,7 +18,11 @@ def on_demand(produce: Callable[[], Any]) -> tf.data.Dataset:
     options.experimental_optimization.inject_prefetch = False
     options.experimental_optimization.map_parallelization = False
     options.experimental_warm_start = False
-    return tf.data.Dataset.counter().map(lambda _: produce()).with_options(options)
+    # One thread of its own: small ops run faster there, and `produce` may block without holding up
+    # a thread that something else needs.
+    options.threading.private_threadpool_size = 1
+    element = tf.autograph.experimental.do_not_convert(lambda _: produce())
+    return tf.data.Dataset.counter().map(element).with_options(options)
 
 
 def from_host(produce: Callable[[], Any], like: Any) -> tf.data.Dataset:
@@ -33,10 +37,7 @@ def from_host(produce: Callable[[], Any], like: Any) -> tf.data.Dataset:
             tensor.set_shape(spec.shape)
         return tf.nest.pack_sequence_as(like, tensors)
 
-    # `produce` may block, and must not hold up a thread that its own supplier needs.
-    options = tf.data.Options()
-    options.threading.private_threadpool_size = 1
-    return on_demand(element).with_options(options)
+    return on_demand(element)
 
 
 def in_batches(rollouts: tf.data.Dataset, unrolls: int) -> tf.data.Dataset:
@@ -53,6 +54,7 @@ def prefetched_to(device: str, dataset: tf.data.Dataset) -> tf.data.Dataset:
     return dataset.apply(tf.data.experimental.prefetch_to_device(device, buffer_size=1))
 
 
+@tf.autograph.experimental.do_not_convert
 def _swap_axes(*fields: Any) -> Rollout:
     rollout = fields[0] if len(fields) == 1 else Rollout(*fields)
     return tf.nest.map_structure(

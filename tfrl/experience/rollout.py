@@ -17,7 +17,7 @@ class Rollout(NamedTuple):
     inputs: Tensors  # [T + 1, B, ...]: observation leaves, any mask, and context for memory
     memory: Tensors  # [1, B, size]: the memory from before row 0
     action: tf.Tensor  # [T, B, size]: as sampled, before any clipping or rescaling
-    behaviour_log_prob: tf.Tensor  # [T, B]
+    behaviour_log_prob: tf.Tensor  # [T, B], for the algorithms that read it
     reward: tf.Tensor  # [T, B]
     running_return: tf.Tensor  # [T, B]: the discounted sum of the episode's rewards so far
     terminated: tf.Tensor  # [T, B]

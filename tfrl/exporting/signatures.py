@@ -6,6 +6,7 @@ import tensorflow as tf
 from tfrl.envs.spaces import MASK, Spaces
 from tfrl.envs.vector import Tensors
 from tfrl.exporting import names
+from tfrl.graphs import graph_function
 from tfrl.networks.distributions import draw_noise
 from tfrl.networks.policy import PolicyNetwork
 from tfrl.networks.trunk import FIRST, PREVIOUS_ACTION, PREVIOUS_REWARD
@@ -49,7 +50,7 @@ def make_signature(network: PolicyNetwork, name: str, *, checked: bool = True) -
     if PREVIOUS_REWARD in context:
         rows[names.PREVIOUS_REWARD] = (), np.dtype(np.float32)
     specs = {key: tf.TensorSpec([None, *shape], dtype, key) for key, (shape, dtype) in rows.items()}
-    return tf.function(act, autograph=False).get_concrete_function(**specs)
+    return graph_function(act).get_concrete_function(**specs)
 
 
 def _fresh_seed() -> tf.Tensor:

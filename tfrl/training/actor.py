@@ -12,6 +12,7 @@ from tfrl.config.loading import load_config
 from tfrl.envs.steps import Episodes
 from tfrl.experience.collector import Collector
 from tfrl.experience.rollout import Rollout
+from tfrl.graphs import graph_function
 from tfrl.losses import step_weights
 from tfrl.training.environments import open_envs
 from tfrl.training.parameters import Published, flatten, unpack
@@ -56,12 +57,12 @@ class Actor:
             self._collector = Collector(config, env, local.network, stream=(start, index))
         self._version = -1
         self._sends_gradients = config.algorithm.name == "a3c"
-        self._gradients = tf.function(self._gradients_of, jit_compile=config.run.jit)
-        self._collect = tf.function(
-            self._collector.collect, jit_compile=config.run.jit and config.env.backend == "graph"
+        self._gradients = graph_function(self._gradients_of, jit=config.run.jit)
+        self._collect = graph_function(
+            self._collector.collect, jit=config.run.jit and config.env.backend == "graph"
         )
         with tf.device("/CPU:0"):
-            work = tf.function(self._pull_and_collect)
+            work = graph_function(self._pull_and_collect)
             self._work = work.get_concrete_function(tf.TensorSpec([None]))
 
     def work(self, published: Published) -> Delivery:
@@ -83,8 +84,7 @@ class Actor:
         self._collector.env.close()
 
     def _pull_and_collect(self, weights: tf.Tensor) -> Rollout | Gradients:
-        if tf.size(weights) > 0:
-            unpack(self._local, weights)
+        tf.cond(tf.size(weights) > 0, lambda: unpack(self._local, weights), lambda: None)
         rollout = self._collect()
         return self._gradients(rollout) if self._sends_gradients else rollout
 

@@ -1,6 +1,7 @@
 """Refusing, before training starts, the settings that cannot work on an env or a machine."""
 
 import contextlib
+import itertools
 import math
 from pathlib import Path
 
@@ -150,7 +151,7 @@ def _check_off_policy(config: Config, settings: OffPolicySettings, spaces: Space
     rollout = config.env.count * settings.rollout_steps
     _require(
         settings.buffer_size >= rollout,
-        f"algorithm.buffer_size is {settings.buffer_size}, less than one rollout ({rollout} steps).",
+        f"algorithm.buffer_size is {settings.buffer_size}, below one rollout of {rollout} steps.",
     )
 
 
@@ -169,7 +170,7 @@ def _check_memory(config: Config, spaces: Spaces) -> None:
             step * settings.expert_buffer_size
         )
     widths = [1, *config.network.hidden]
-    weights = sum(a * b for a, b in zip(widths, widths[1:], strict=False))
+    weights = sum(a * b for a, b in itertools.pairwise(widths))
     if config.network.memory != "none":
         weights += 4 * config.network.memory_size**2
     needs["The network (network.hidden and memory_size)"] = 16 * weights  # with Adam's slots

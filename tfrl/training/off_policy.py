@@ -16,6 +16,7 @@ from tfrl.experience.pipelines import from_host
 from tfrl.experience.prioritized import PrioritizedReplay
 from tfrl.experience.replay import Replay, Transitions, UniformReplay
 from tfrl.experience.rollout import Rollout
+from tfrl.graphs import graph_function, repeat
 from tfrl.seeds import derive_seed
 from tfrl.training.environments import open_envs
 from tfrl.training.limits import step_bytes
@@ -59,9 +60,9 @@ class OffPolicyTrainer:
             )
             self._blocks = iter(blocks)
         on_device = config.run.jit and config.env.backend == "graph"
-        self._collect = tf.function(self._collect_and_count, jit_compile=on_device)
-        self._update_block = tf.function(self._update_each, jit_compile=config.run.jit)
-        self._learn = tf.function(self._update_next_block)
+        self._collect = graph_function(self._collect_and_count, jit=on_device)
+        self._update_block = graph_function(self._update_each, jit=config.run.jit)
+        self._learn = graph_function(self._update_next_block)
 
     def advance(self, until_steps: int) -> None:
         deadline = time.perf_counter() + SECONDS_PER_CALL
@@ -120,11 +121,10 @@ class OffPolicyTrainer:
         return self._update_block(block)
 
     def _update_each(self, block: Transitions) -> tf.Tensor:
-        errors = tf.TensorArray(tf.float32, self._block)
-        for index in tf.range(self._block):
-            tf.autograph.experimental.set_loop_options(parallel_iterations=1)
-            errors = errors.write(index, self._learner.update(pick(block, index)))
-        return errors.stack()
+        def update(index: tf.Tensor, errors: tf.TensorArray) -> tf.TensorArray:
+            return errors.write(index, self._learner.update(pick(block, index)))
+
+        return repeat(self._block, update, tf.TensorArray(tf.float32, self._block)).stack()
 
     def _make_replay(self, plan: Plan) -> Replay:
         settings, spaces, size = self._settings, plan.facts.spaces, self._learner.policy.codec.size

@@ -11,6 +11,7 @@ from tfrl.config.algorithms import ImpalaSettings
 from tfrl.envs.steps import Episodes, State
 from tfrl.experience import pipelines
 from tfrl.experience.rollout import Rollout
+from tfrl.graphs import graph_function
 from tfrl.training.actor import Delivery
 from tfrl.training.crew import Crew
 from tfrl.training.devices import device_names
@@ -34,7 +35,7 @@ class QueuedTrainer:
         self._measures = Measures()
         self._batches: tf.data.Iterator | None = None
         self._learn = compiled_update(config, learner)
-        self._step = tf.function(self._learn_next_batch)
+        self._step = graph_function(self._learn_next_batch)
         self._store = ParameterStore(learner)
         self._crew = Crew(plan, start, self._store, self._put)
 

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tfrl.agents.learner import Learner
 from tfrl.envs.steps import Episodes, State
+from tfrl.graphs import graph_function
 from tfrl.training.actor import Delivery, Gradients
 from tfrl.training.crew import Crew
 from tfrl.training.devices import device_names
@@ -27,7 +28,7 @@ class SharedNetworkTrainer:
         self._is_open = self._closed = False
         self._until_steps = self._deadline = 0.0
         self._measures = Measures()
-        self._apply = tf.function(self._apply_gradients, jit_compile=plan.config.run.jit)
+        self._apply = graph_function(self._apply_gradients, jit=plan.config.run.jit)
         self._store = ParameterStore(learner)
         self._crew = Crew(plan, start, self._store, self._receive)
 

@@ -1,6 +1,7 @@
 """On-policy training that collects and updates in turn, many times in one graph call."""
 
 import time
+from typing import NamedTuple
 
 import tensorflow as tf
 
@@ -8,11 +9,18 @@ from tfrl.agents.learner import Learner
 from tfrl.envs.steps import Episodes, State
 from tfrl.experience.collector import Collector
 from tfrl.experience.pipelines import on_demand
+from tfrl.graphs import graph_function, repeat
 from tfrl.training.devices import device_names
 from tfrl.training.environments import open_envs
 from tfrl.training.measures import Measures, Sums
 from tfrl.training.plan import Plan
 from tfrl.training.trainer import SECONDS_PER_CALL, compiled_update
+
+
+class _Lap(NamedTuple):
+    ended: tf.Tensor  # when the last update ended
+    collecting: tf.Tensor  # seconds so far
+    goes_on: tf.Tensor
 
 
 class SynchronousTrainer:
@@ -33,12 +41,12 @@ class SynchronousTrainer:
                 return self._collector.collect()
 
         if config.env.backend == "graph" and config.run.jit and len(config.run.devices) == 1:
-            self._run = tf.function(self._run_fused, jit_compile=True)
+            self._run = graph_function(self._run_fused, jit=True)
         else:
             self._learn = compiled_update(config, learner)
             with tf.device("/CPU:0"):
                 self._rollouts = iter(on_demand(collect))
-            self._run = tf.function(self._run_piped)
+            self._run = graph_function(self._run_piped)
 
     def advance(self, until_steps: int) -> None:
         started, before = time.perf_counter(), int(self._learner.clock.updates)
@@ -66,25 +74,28 @@ class SynchronousTrainer:
         return (self._learner.clock.steps < until_steps) & self._learner.meter.is_finite()
 
     def _run_fused(self, until_steps: tf.Tensor, updates: tf.Tensor) -> dict[str, tf.Tensor]:
-        while updates > 0 and self._goes_on(until_steps):
+        def update(index: tf.Tensor, goes_on: tf.Tensor) -> tf.Tensor:
             self._learner.learn(self._collector.collect())
-            updates -= 1
+            return self._goes_on(until_steps)
+
+        repeat(updates, update, True, as_long_as=lambda goes_on: goes_on)
         return {}
 
     def _run_piped(self, until_steps: tf.Tensor, updates: tf.Tensor) -> dict[str, tf.Tensor]:
         """TensorFlow does not order an iterator against variable writes: the timestamps do."""
-        collecting = updating = tf.constant(0.0, tf.float64)
-        updated, goes_on = tf.timestamp(), tf.constant(True)
-        while updates > 0 and goes_on:
-            with tf.control_dependencies([updated]), tf.device("/CPU:0"):
+
+        def update(index: tf.Tensor, last: _Lap) -> _Lap:
+            with tf.control_dependencies([last.ended]), tf.device("/CPU:0"):
                 rollout = self._rollouts.get_next()
             with tf.control_dependencies(tf.nest.flatten(rollout)):
                 collected = tf.timestamp()
             with tf.control_dependencies([collected]):
-                done = self._learn(rollout)
-            collecting += collected - updated
-            with tf.control_dependencies([done]):
-                updated, goes_on = tf.timestamp(), self._goes_on(until_steps)
-            updating += updated - collected
-            updates -= 1
-        return {"collecting": collecting, "updating": updating}
+                learnt = self._learn(rollout)
+            with tf.control_dependencies([learnt]):
+                collecting = last.collecting + (collected - last.ended)
+                return _Lap(tf.timestamp(), collecting, self._goes_on(until_steps))
+
+        first = _Lap(tf.timestamp(), tf.constant(0.0, tf.float64), tf.constant(True))
+        last = repeat(updates, update, first, as_long_as=lambda lap: lap.goes_on)
+        updating = last.ended - first.ended - last.collecting
+        return {"collecting": last.collecting, "updating": updating}

@@ -16,6 +16,7 @@ from tfrl.config.settings import Config
 from tfrl.envs.spaces import Spaces
 from tfrl.envs.steps import Episodes, State
 from tfrl.experience.rollout import Rollout
+from tfrl.graphs import graph_function
 from tfrl.training.devices import device_names
 
 # A call of `advance` should last about this long, so that signals and timers are heard.
@@ -61,10 +62,9 @@ def make_learner(config: Config, spaces: Spaces) -> Learner | SoftActorCritic:
 def compiled_update(config: Config, learner: Learner) -> Callable[[Rollout], tf.Tensor]:
     """`learner.learn` as a graph function, with a result that later ops can wait for."""
 
-    # XLA compiles for one device, so a mirrored learner compiles each replica's part instead.
-    @tf.function(jit_compile=config.run.jit and len(config.run.devices) == 1)
     def learn(rollout: Rollout) -> tf.Tensor:
         learner.learn(rollout)
         return learner.clock.updates.read_value()
 
-    return learn
+    # XLA compiles for one device, so a mirrored learner compiles each replica's part instead.
+    return graph_function(learn, jit=config.run.jit and len(config.run.devices) == 1)

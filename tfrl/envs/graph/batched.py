@@ -33,12 +33,12 @@ class BatchedGraphEnv:
         self._returns = own_variable(tf.zeros([count]))
         self._lengths = own_variable(tf.zeros([count], tf.int64))
         self._checked = [leaf.name for leaf in spaces.inputs if leaf.is_float or leaf.name == MASK]
-        # For each env: episodes, their returns, their lengths, and the faults of each checked input.
+        # For each env: episodes, returns, lengths, and the faults of each checked input.
         self._totals = own_variable(tf.zeros([3 + len(self._checked), count]))
 
     def step(self, actions: Tensors, seed: tf.Tensor, active: tf.Tensor | None = None) -> TimeStep:
         before = [
-            tf.cast(variable, like.dtype)
+            tf.cast(variable.read_value(), like.dtype)
             for variable, like in zip(self._state, tf.nest.flatten(self._example), strict=True)
         ]
         resets = self._over.read_value()

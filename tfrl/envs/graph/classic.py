@@ -22,7 +22,7 @@ class _ClassicControl(GraphEnv):
 
     def reset(self, count: int, seed: tf.Tensor) -> tf.Tensor:
         low, high = map(tf.constant, self.start)
-        return low + (high - low) * tf.random.stateless_uniform([count, len(low)], seed)
+        return low + (high - low) * tf.random.stateless_uniform([count, *low.shape], seed)
 
 
 class CartPole(_ClassicControl):

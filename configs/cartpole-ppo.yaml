@@ -12,4 +12,5 @@ optimizer:
   learning_rate: 1e-3
   schedule: linear
 run:
-  steps: 100_000
+  steps: 60_000
+  eval_episodes: 20

@@ -10,8 +10,25 @@ from tfrl.envs.steps import State
 from tfrl.envs.vector import Tensors
 from tfrl.networks.actions import join_last
 from tfrl.networks.encoders import Encoder
-from tfrl.networks.layers import MLP, dense, numbered
+from tfrl.networks.layers import numbered
 from tfrl.networks.policy import PolicyNetwork
+
+
+class TwinDense(keras.Layer):
+    """Two independent dense layers as one batched product: `[2, N, width]` to `[2, N, units]`."""
+
+    def __init__(self, units: int, activation: str | None = None) -> None:
+        super().__init__()
+        self._units, self._activation = units, keras.activations.get(activation)
+
+    def build(self, input_shape: tuple[int, ...]) -> None:
+        limit = 1 / math.sqrt(input_shape[-1])
+        uniform = keras.initializers.RandomUniform(-limit, limit)
+        self.kernel = self.add_weight(shape=(2, input_shape[-1], self._units), initializer=uniform)
+        self.bias = self.add_weight(shape=(2, 1, self._units), initializer="zeros")
+
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        return self._activation(tf.matmul(inputs, self.kernel) + self.bias)
 
 
 class TwinCritics(keras.Model):
@@ -20,19 +37,18 @@ class TwinCritics(keras.Model):
     def __init__(self, settings: NetworkSettings, policy: PolicyNetwork) -> None:
         super().__init__()
         self.encoder = Encoder(policy.spaces.observations, settings.encoder)
-        self.bodies = [MLP(settings, gain=None) for _ in range(2)]
-        self.heads = [dense(settings, math.prod(policy.codec.parts), gain=None) for _ in range(2)]
+        self.stack = [TwinDense(units, settings.activation) for units in settings.hidden]
+        self.stack.append(TwinDense(math.prod(policy.codec.parts)))
         self.built = True
         self.call(policy.scaled(policy.initial_inputs(1)), tf.zeros([1, policy.codec.real_size]))
 
     def call(self, scaled: Tensors, reals: tf.Tensor) -> tf.Tensor:
         """Values `[2, N, joint choices]`."""
-        features = join_last([self.encoder(scaled), reals])
-        twins = zip(self.bodies, self.heads, strict=True)
-        return tf.stack([head(body(features)) for body, head in twins])
+        features = tf.stack([join_last([self.encoder(scaled), reals])] * 2)
+        for layer in self.stack:
+            features = layer(features)
+        return features
 
     def state(self) -> State:
-        twins = enumerate(zip(self.bodies, self.heads, strict=True))
-        return {"encoder": self.encoder.state()} | {
-            str(index): numbered([*body.weights, *head.weights]) for index, (body, head) in twins
-        }
+        weights = (weight for layer in self.stack for weight in layer.weights)
+        return {"encoder": self.encoder.state(), "twins": numbered(weights)}

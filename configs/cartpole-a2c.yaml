@@ -1,0 +1,12 @@
+env:
+  id: CartPole-v1
+algorithm:
+  name: a2c
+  rollout_steps: 8
+  entropy_weight: 0
+optimizer:
+  learning_rate: 1e-3
+  schedule: linear
+run:
+  steps: 200_000
+  eval_episodes: 20

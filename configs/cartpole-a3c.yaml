@@ -1,0 +1,14 @@
+env:
+  id: CartPole-v1
+  count: 8
+algorithm:
+  name: a3c
+  actors: 2
+  rollout_steps: 20
+  gae_lambda: 0.95
+optimizer:
+  learning_rate: 1e-3
+  schedule: linear
+run:
+  steps: 200_000
+  eval_episodes: 20

@@ -1,0 +1,10 @@
+env:
+  id: ALE/Pong-v5
+algorithm:
+  name: a2c
+  value_weight: 0.25
+run:
+  steps: 10_000_000
+  eval_every: 250_000
+  eval_episodes: 4
+  log_every: 10_000

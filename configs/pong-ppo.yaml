@@ -1,0 +1,18 @@
+env:
+  id: ALE/Pong-v5
+  count: 8
+algorithm:
+  name: ppo
+  rollout_steps: 128
+  epochs: 3
+  minibatches: 8
+  gae_lambda: 0.9
+  entropy_weight: 0.01
+optimizer:
+  learning_rate: 4e-4
+  schedule: linear
+run:
+  steps: 10_000_000
+  eval_every: 250_000
+  eval_episodes: 4
+  log_every: 10_000

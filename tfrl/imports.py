@@ -48,6 +48,8 @@ def absolute(path: str) -> str:
 def _import_file(path: Path) -> ModuleType:
     path = path.expanduser().resolve()
     name = f"{path.stem}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
+    if not path.exists() and importlib.util.find_spec(name):
+        return importlib.import_module(name)  # on a cluster's node, which was sent a copy
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, path)
         if not path.is_file() or spec is None or spec.loader is None:

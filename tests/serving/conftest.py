@@ -9,18 +9,10 @@ import pytest
 from tests.serving import saved_models
 from tests.serving.clients import Server
 
-LAUNCHER = """
-import logging, pathlib, sys
-from tfrl.serving.server import serve
-logging.getLogger("tfrl").addHandler(logging.StreamHandler())
-logging.getLogger("tfrl").setLevel("INFO")
-sys.exit(128 + serve(pathlib.Path(sys.argv[1]), None, "127.0.0.1", 0, 0))
-"""
-
 
 @contextlib.contextmanager
 def running_server(directory: Path, log_file: Path) -> Iterator[Server]:
-    command = [sys.executable, "-c", LAUNCHER, directory]
+    command = [sys.executable, "-m", "tfrl", "serve", directory, "--rest-port=0", "--grpc-port=0"]
     with log_file.open("w") as log, subprocess.Popen(command, stderr=log) as process:
         try:
             server = Server(process, log_file)

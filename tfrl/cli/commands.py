@@ -121,6 +121,41 @@ def serve(
 
 
 @app.command()
+def check(
+    env: Annotated[str, Argument(help="A Gymnasium id, module:Id or module:callable.")],
+    assignments: Assignments = None,
+) -> None:
+    """Try an env, and report what tfrl would make of it."""
+    from tfrl.config.loading import load_env_settings
+    from tfrl.training import checkup
+
+    result = checkup.check(load_env_settings({"id": env}, _overrides(assignments)))
+    print(printing.table([*result.facts, *(("note", note) for note in result.notes)]))
+    if result.problem:
+        raise tfrl.InputError(result.problem)
+
+
+@app.command()
+def compare(
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Finished runs.")],
+    plot: Annotated[Path | None, Option(metavar="FILE", help="Draw learning curves.")] = None,
+    episodes: Annotated[int, Option(metavar="N", min=1, help="Episodes for each run.")] = 100,
+    as_json: AsJson = False,
+) -> None:
+    """Group runs that differ only by seed, and score them on fresh episodes."""
+    from tfrl.evaluation import comparison, curves
+    from tfrl.runs.folder import RunFolder
+
+    folders = [RunFolder.existing(run) for run in runs]
+    if plot:
+        curves.check_plot_path(plot)
+    groups = comparison.compare(folders, episodes)
+    print(json.dumps(list(map(dataclasses.asdict, groups))) if as_json else printing.groups(groups))
+    if plot:
+        curves.plot({group.name: list(map(RunFolder, group.runs)) for group in groups}, plot)
+
+
+@app.command()
 def presets() -> None:
     """List the tuned configs that `train` takes by name."""
     print(printing.presets())

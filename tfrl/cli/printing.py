@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from tfrl.evaluation.comparison import Group
     from tfrl.evaluation.scoring import Evaluation
     from tfrl.runs.folder import Run
 
@@ -39,6 +40,16 @@ def evaluation(result: "Evaluation") -> str:
             *((f"info/{key}", f"{value:.4g}") for key, value in result.info.items()),
         ]
     )
+
+
+def groups(compared: Sequence["Group"]) -> str:
+    rows = [("runs", "steps", "seeds", "mean return", "95% interval", "each seed")]
+    for group in compared:
+        interval = "{:,.1f} to {:,.1f}".format(*group.interval) if group.interval else "-"
+        each = " ".join(f"{score:.1f}" for score in group.scores)
+        steps, mean = f"{group.steps:,}", f"{group.mean:,.1f}"
+        rows.append((group.name, steps, str(len(group.seeds)), mean, interval, each))
+    return table(rows)
 
 
 def presets() -> str:

@@ -45,8 +45,8 @@ class EnvSettings(Section):
     def _paths_with_arguments(cls, wrappers: Any) -> Any:
         wrappers = [] if wrappers is None else _without_tuples(wrappers)
         for wrapper in wrappers if isinstance(wrappers, list) else ():
-            is_pair = isinstance(wrapper, dict) and len(wrapper) == 1
-            if not (isinstance(wrapper, str) or (is_pair and isinstance(*wrapper.values(), dict))):
+            arguments = list(wrapper.values()) if isinstance(wrapper, dict) else []
+            if not isinstance(wrapper, str) and list(map(type, arguments)) != [dict]:
                 raise ValueError(
                     "Each wrapper should be an import path, or `path: {argument: value}`"
                 )
@@ -112,6 +112,15 @@ class RunSettings(Section):
     @classmethod
     def _path_as_text(cls, path: Any) -> Any:
         return path.__fspath__() if hasattr(path, "__fspath__") else path
+
+    @field_validator("cluster")
+    @classmethod
+    def _an_address(cls, address: str | None) -> str | None:
+        # Ray reads some words, such as "local", as a request to start a cluster.
+        found = re.fullmatch(r"(?:[\w.-]+|\[[\da-fA-F:]+\]):(\d{1,5})", address or "none:1")
+        if not found or int(found[1]) > 65535:
+            raise ValueError("Input should be the HOST:PORT of a running Ray cluster's head")
+        return address
 
     @field_validator("device")
     @classmethod

@@ -28,7 +28,7 @@ def make_games(
                 "games. algorithm.clip_rewards clips for the learner alone."
             )
     ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
-    arguments = spec.kwargs | kwargs | _FIXED
+    arguments: dict[str, Any] = spec.kwargs | kwargs | _FIXED
     if max_episode_steps:
         arguments["max_num_frames_per_episode"] = max_episode_steps * arguments["frameskip"]
     return gym.make_vec(spec, count, "vector_entry_point", **arguments)

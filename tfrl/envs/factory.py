@@ -49,6 +49,11 @@ class EnvFactory:
         # Looked up here, since another process lacks what this one registered.
         self.spec = None if make else _find_spec(settings.id)
 
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        if ":" in self.settings.id:  # the other process imports the module, and looks it up again
+            return EnvFactory, (self.settings, self._make)
+        return super().__reduce__()
+
     def __call__(self, **kwargs: Any) -> gym.Env:
         try:
             env = self._bare_env(self.settings.kwargs | kwargs)

@@ -44,7 +44,9 @@ class LocalGroup:
         self._inputs = spec.spaces.blank_inputs(len(envs))
         # The usual observation is one float array with no mask, and needs no more than a copy.
         [first, *others] = spec.spaces.inputs
-        self._plain = first if first.is_float and not first.path and not others else None
+        self._plain_shape = (
+            first.shape if first.is_float and not first.path and not others else None
+        )
         for leaf in spec.spaces.observations:
             self._inputs[leaf.name][:] = np.clip(0, leaf.low, leaf.high)
 
@@ -94,8 +96,7 @@ class LocalGroup:
         """For a fast env this loop is the largest cost of training, so it makes few calls."""
         envs, episodes, spec = self._envs, self._episodes, self._spec
         rewards, statuses, final_infos = [0.0] * len(envs), bytearray([RESET]) * len(envs), []
-        plain = self._plain
-        out, shape = (self._inputs[plain.name], plain.shape) if plain else ([], None)
+        out, shape = next(iter(self._inputs.values())), self._plain_shape
         try:
             for row in rows:
                 episode = episodes[row]
@@ -116,8 +117,9 @@ class LocalGroup:
                     out[row] = observation
                 else:
                     self._observe(row, observation, info)
-                is_float = isinstance(reward, float)
-                rewards[row] = reward if is_float else reading.read_number(reward, "reward", row)
+                if not isinstance(reward, float):
+                    reward = reading.read_number(reward, "reward", row)
+                rewards[row] = reward
         except reading.BadValue:
             raise
         except (Exception, SystemExit) as error:

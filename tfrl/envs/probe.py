@@ -65,7 +65,7 @@ def probe(env: gym.Env, factory: EnvFactory) -> EnvFacts:
     for _ in range(_STEPS):
         actions = random_actions(spaces, inputs, generator)
         wall, cpu = time.perf_counter(), time.process_time()
-        inputs = _first_steps(group, actions)
+        inputs = trial_step(group, actions)
         wall_times.append(time.perf_counter() - wall)
         cpu_times.append(time.process_time() - cpu)
     _warn_of_bounds(spaces, inputs)
@@ -97,7 +97,8 @@ def random_actions(spaces: Spaces, inputs: Arrays, generator: np.random.Generato
     return actions
 
 
-def _first_steps(group: LocalGroup, actions: Arrays) -> Arrays:
+def trial_step(group: LocalGroup, actions: Arrays) -> Arrays:
+    """A step before any run exists, when a bad value is a fault in the user's input."""
     try:
         return group.step(actions).inputs
     except RunError as error:

@@ -55,7 +55,7 @@ def write_mask(spaces: Spaces, mask: Any, out: Arrays, row: int, *, final: bool)
             f"one for each choice of {spaces.action_space}",
             row,
         )
-    if not allows_something(spaces, flat):
+    if not _allows_something(spaces, flat):
         if not final:
             raise BadValue(
                 f"the {MASK} allows no action. End the episode there, or allow a no-op", row
@@ -77,10 +77,9 @@ def flat_mask(mask: Any, space: gym.Space | None = None) -> np.ndarray:
     return np.concatenate([np.zeros(0, bool), *parts])
 
 
-def allows_something(spaces: Spaces, masks: np.ndarray) -> np.ndarray:
-    """Whether every part of the action has a choice left, for flat masks `[..., choices]`."""
-    starts = np.cumsum([0, *spaces.mask_parts[:-1]])
-    return np.logical_or.reduceat(masks, starts, axis=-1).all(axis=-1)
+def _allows_something(spaces: Spaces, mask: np.ndarray) -> bool:
+    """Whether every part of the action has a choice left."""
+    return bool(np.logical_or.reduceat(mask, np.cumsum([0, *spaces.mask_parts[:-1]])).all())
 
 
 def read_number(value: Any, field: str, row: int) -> float:

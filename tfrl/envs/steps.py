@@ -1,6 +1,5 @@
 """What every kind of env says about its steps and episodes."""
 
-import collections
 import dataclasses
 import math
 from collections.abc import Mapping
@@ -48,13 +47,13 @@ class Episodes:
     count: int = 0
     total_return: float = 0.0
     total_length: float = 0.0
-    info_totals: dict[str, float] = dataclasses.field(default_factory=collections.Counter)
-    info_counts: dict[str, float] = dataclasses.field(default_factory=collections.Counter)
+    info_totals: dict[str, float] = dataclasses.field(default_factory=dict)
+    info_counts: dict[str, float] = dataclasses.field(default_factory=dict)
 
     def add_info(self, numbers: Mapping[str, float], episodes: float = 1) -> None:
         for key, value in numbers.items():
-            self.info_totals[key] += value
-            self.info_counts[key] += episodes
+            self.info_totals[key] = self.info_totals.get(key, 0.0) + value
+            self.info_counts[key] = self.info_counts.get(key, 0.0) + episodes
 
     def merge(self, other: "Episodes") -> None:
         self.count += other.count
@@ -70,7 +69,7 @@ class Episodes:
 
 def numbers_in(info: Mapping[Any, Any], prefix: str = "") -> dict[str, float]:
     """The finite numbers and flags in an `info`. Keys of nested dicts are joined by a slash."""
-    numbers = {}
+    numbers: dict[str, float] = {}
     for key, value in info.items():
         if isinstance(value, Mapping):
             numbers |= numbers_in(value, f"{prefix}{key}/")

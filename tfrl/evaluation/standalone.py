@@ -66,6 +66,7 @@ def _choose_env(
 ) -> EnvFactory:
     """The env that the policy was trained on, with its arguments, unless another is named."""
     recorded = policy.metadata["env"] if _is_policy(policy) else {}
+    env_id: str | None
     if env is not None and not isinstance(env, str):
         make = (lambda **_: env) if isinstance(env, gym.Env) else env
         env_id = name_of(make)

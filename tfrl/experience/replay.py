@@ -72,7 +72,7 @@ class UniformReplay:
         """Store a rollout, and return the slots `[T + 1, B]` of its rows."""
         shape = (len(rollout.valid) + 1, self.env_count)
         slots = (self.written + np.arange(np.prod(shape)).reshape(shape)) % self.size
-        self._valid += int(rollout.valid.sum()) - np.count_nonzero(self.status[slots] != RESET)
+        self._valid += int(rollout.valid.sum() - (self.status[slots] != RESET).sum())
         for name, array in self.inputs.items():
             array[slots] = rollout.inputs[name]
         self.action[slots[:-1]] = rollout.action

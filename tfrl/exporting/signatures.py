@@ -1,5 +1,7 @@
 """The functions that act, in evaluation and in an export: raw observation in, env action out."""
 
+from typing import TypeAlias
+
 import numpy as np
 import tensorflow as tf
 
@@ -11,7 +13,7 @@ from tfrl.networks.distributions import draw_noise
 from tfrl.networks.policy import PolicyNetwork
 from tfrl.networks.trunk import FIRST, PREVIOUS_ACTION, PREVIOUS_REWARD
 
-Signature = tf.types.experimental.ConcreteFunction
+Signature: TypeAlias = tf.types.experimental.ConcreteFunction
 
 
 def make_signature(network: PolicyNetwork, name: str, *, checked: bool = True) -> Signature:

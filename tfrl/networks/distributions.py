@@ -97,7 +97,7 @@ class ActionDistribution:
             joint = tf.reshape(joint[:, :, None] + own[:, None, :], [joint.shape[0], -1])
         return joint
 
-    def _gaussian(self) -> tfd.Normal:
+    def _gaussian(self) -> tfp.distributions.Normal:
         return tfd.Normal(self._mean, tf.exp(self._log_std))
 
     def _unsquashed(self, noise: tf.Tensor) -> tf.Tensor:

@@ -119,5 +119,8 @@ def _prepare_learner(plan: Plan, checkpoint: State | None) -> Learner | SoftActo
 def _make_trainer(plan: Plan, learner: Learner | SoftActorCritic, start: int) -> Trainer:
     if isinstance(learner, SoftActorCritic):
         return OffPolicyTrainer(plan, learner, start)
-    by_algorithm = {"a3c": SharedNetworkTrainer, "impala": QueuedTrainer}
-    return by_algorithm.get(plan.config.algorithm.name, SynchronousTrainer)(plan, learner, start)
+    if plan.config.algorithm.name == "a3c":
+        return SharedNetworkTrainer(plan, learner, start)
+    if plan.config.algorithm.name == "impala":
+        return QueuedTrainer(plan, learner, start)
+    return SynchronousTrainer(plan, learner, start)

@@ -87,6 +87,9 @@ def make_plan(request: Config, make: EnvCallable | None = None, *, resuming: boo
 
     if config.run.cluster:
         import_extra("ray", "cluster", "run.cluster")
+        from tfrl.training.cluster import check_reachable
+
+        check_reachable(config.run.cluster)
     if config.run.video:
         if not config.run.eval_episodes:
             raise InputError("run.video records an evaluation, and run.eval_episodes is 0.")

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfrl.agents.a2c import AdvantageActorCritic
 from tfrl.agents.impala import Impala
-from tfrl.agents.learner import Learner
+from tfrl.agents.learner import Algorithm, Learner
 from tfrl.agents.mirrored import MirroredLearner
 from tfrl.agents.ppo import PPO
 from tfrl.agents.reinforce import Reinforce
@@ -22,7 +22,7 @@ from tfrl.training.devices import device_names
 # A call of `advance` should last about this long, so that signals and timers are heard.
 SECONDS_PER_CALL = 0.25
 
-_ON_POLICY = {
+_ON_POLICY: dict[str, Callable[[Config, Spaces], Algorithm]] = {
     "reinforce": Reinforce,
     "a2c": AdvantageActorCritic,
     "a3c": AdvantageActorCritic,

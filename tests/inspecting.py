@@ -1,0 +1,61 @@
+"""Looking inside runs, and building their parts without a run."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from tests.conftest import quick_settings
+from tfrl.config.loading import load_config
+from tfrl.config.settings import Config
+from tfrl.envs.factory import name_of
+from tfrl.envs.space_json import spaces_from_json
+from tfrl.runs.folder import RunFolder
+from tfrl.training.plan import make_plan
+from tfrl.training.trainer import make_learner
+from tfrl.variables import assign_all
+
+ROOT = Path(__file__).parent.parent
+TFRL = [sys.executable, "-m", "tfrl"]
+
+
+def command(*arguments, cwd=ROOT):
+    return subprocess.run([*TFRL, *map(str, arguments)], capture_output=True, text=True, cwd=cwd)
+
+
+def as_flags(overrides):
+    return [f"--set={key}={value}" for key, value in overrides.items()]
+
+
+def plan_for(algo, env, **changes):
+    make = None if isinstance(env, str) else env
+    named = {"algorithm.name": algo, "env.id": name_of(env) if make else env}
+    return make_plan(load_config({}, named | quick_settings(algo, **changes)), make)
+
+
+def last_checkpoint(path):
+    return RunFolder(path).checkpoints.last()
+
+
+def last_learner(path):
+    checkpoint = last_checkpoint(path)
+    config = Config.model_validate(checkpoint["config"])
+    learner = make_learner(config, spaces_from_json(checkpoint["spaces"]))
+    assign_all(learner.state(), checkpoint["learner"])
+    return learner
+
+
+def same_arrays(first, second):
+    tf.nest.assert_same_structure(first, second)
+    return all(map(np.array_equal, tf.nest.flatten(first), tf.nest.flatten(second)))
+
+
+def same_learners(first_path, second_path):
+    """Whether weights, optimiser slots, normalisers and counters agree bit for bit."""
+    return same_arrays(*(last_checkpoint(path)["learner"] for path in (first_path, second_path)))
+
+
+def snapshot(tree):
+    return tf.nest.map_structure(np.array, tree)

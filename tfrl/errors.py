@@ -18,14 +18,6 @@ class EnvCrash(RunError):
     """The env's own code raised. The original is the `__cause__`."""
 
 
-class Stopped(BaseException):
-    """A signal stopped training, after a checkpoint. Like Ctrl-C, it passes `except Exception`."""
-
-    def __init__(self, number: int, message: str = "") -> None:
-        super().__init__(message)
-        self.number = number
-
-
 def nearest(name: str, valid: Iterable[str]) -> str:
     """A sentence that offers the valid name closest to a wrong one."""
     by_lower_case = {candidate.lower(): candidate for candidate in valid}

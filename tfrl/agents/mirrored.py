@@ -43,6 +43,7 @@ class MirroredLearner(Learner):
         parts = strategy.experimental_distribute_values_from_function(part)
         gradients, metrics = tf.nest.map_structure(
             lambda each: tf.add_n(strategy.experimental_local_results(each)),
-            strategy.run(self._part_gradients, parts),
+            # Given the graph function itself, the strategy would compile all replicas as one.
+            strategy.run(lambda *own: self._part_gradients(*own), parts),
         )
         return gradients, {k: v / replicas if k in _RATIOS else v for k, v in metrics.items()}

@@ -7,7 +7,7 @@ from typing import Any
 
 from tfrl.cli.commands import app
 from tfrl.console import console, show_messages
-from tfrl.errors import EnvCrash, InputError, RunError, Stopped
+from tfrl.errors import EnvCrash, InputError, RunError
 from tfrl.runtime import ask_for_quiet
 
 
@@ -20,9 +20,6 @@ def main() -> None:
     signal.signal(signal.SIGTERM, _exit_on_signal)
     try:
         app(arguments, prog_name="tfrl")
-    except Stopped as stopped:
-        console.print(str(stopped))
-        sys.exit(128 + stopped.number)
     except Exception as error:
         if debug:
             traceback.print_exc()

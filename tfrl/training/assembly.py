@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import keras
@@ -13,7 +13,7 @@ from tfrl.agents.learner import Learner
 from tfrl.agents.sac import SoftActorCritic
 from tfrl.envs.space_json import spaces_from_json
 from tfrl.envs.steps import State
-from tfrl.errors import InputError, RunError, Stopped
+from tfrl.errors import InputError, RunError
 from tfrl.exporting.loading import from_network
 from tfrl.runs.board import Board
 from tfrl.runs.folder import RunFolder
@@ -27,7 +27,7 @@ from tfrl.training.plan import Plan
 from tfrl.training.queued import QueuedTrainer
 from tfrl.training.records import Records, Standing
 from tfrl.training.shared import SharedNetworkTrainer
-from tfrl.training.signals import StopRequest
+from tfrl.training.signals import Stopped, StopRequest
 from tfrl.training.synchronous import SynchronousTrainer
 from tfrl.training.trainer import Trainer, make_learner
 from tfrl.variables import assign_all
@@ -83,21 +83,24 @@ def run_training(
                 stop,
                 callbacks,
             )
-            try:
+            with _explained(folder, standing, stop):
                 if not checkpoint:
                     loop.save()
                 return loop.run()
-            except Stopped as stopped:
-                message = f"Stopped at step {standing.steps:,}, and saved. To go on:"
-                command = f"tfrl resume {shlex.quote(str(folder.path))}"
-                raise Stopped(stopped.number, f"{message}\n  {command}") from None
-            except (RunError, OSError) as error:
-                cause = f"Cannot save the run: {error}." if isinstance(error, OSError) else error
-                kind = RunError if isinstance(error, OSError) else type(error)
-                raise kind(
-                    f"{cause}\nThe run stopped at step {standing.steps:,}. "
-                    f"Its last checkpoint, in {folder.path}, is from before this."
-                ) from error.__cause__ or error.__context__
+
+
+@contextlib.contextmanager
+def _explained(folder: RunFolder, standing: Standing, stop: StopRequest) -> Iterator[None]:
+    """Whatever ends the loop early, say where the run stands."""
+    try:
+        yield
+    except Stopped:
+        command = f"tfrl resume {shlex.quote(str(folder.path))}"
+        log.warning(f"Stopped at step {standing.steps:,}, and saved. To go on:\n  {command}")
+        raise stop.as_exit() from None
+    except RunError as error:
+        place = f"The run stopped at step {standing.steps:,}. Its last checkpoint is good."
+        raise type(error)(f"{error}\n{place}") from error.__cause__
 
 
 def _prepare_learner(plan: Plan, checkpoint: State | None) -> Learner | SoftActorCritic:

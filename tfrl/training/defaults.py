@@ -135,7 +135,7 @@ def _off_policy(config: Config, spaces: Spaces) -> dict[str, Any]:
         "algorithm.buffer_size": min(1_000_000, _BUFFER_BYTES // step_bytes(spaces)),
         "algorithm.critic_learning_rate": config.optimizer.learning_rate,
         "algorithm.temperature_learning_rate": config.optimizer.learning_rate,
-        "algorithm.target_entropy": share * sum(map(math.log, choices)) - reals,
+        "algorithm.target_entropy": round(share * sum(map(math.log, choices)) - reals, 4),
     }
 
 

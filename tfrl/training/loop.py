@@ -13,13 +13,13 @@ from tfrl.agents.learner import Learner
 from tfrl.agents.sac import SoftActorCritic
 from tfrl.config.settings import Config
 from tfrl.envs.steps import Episodes
-from tfrl.errors import RunError, Stopped
+from tfrl.errors import RunError
 from tfrl.runs.board import Board
 from tfrl.runs.progress import Display, Progress
 from tfrl.training.evaluator import Evaluator
 from tfrl.training.measures import Measures
 from tfrl.training.records import Records, Standing
-from tfrl.training.signals import StopRequest
+from tfrl.training.signals import Stopped, StopRequest
 from tfrl.training.trainer import Trainer
 
 log = logging.getLogger("tfrl")

@@ -8,9 +8,11 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from tfrl.errors import Stopped
-
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class Stopped(Exception):
+    """Unwinds the training loop at a point where its state can be saved."""
 
 
 class StopRequest:
@@ -18,7 +20,15 @@ class StopRequest:
 
     def check(self) -> None:
         if self.number is not None:
-            raise Stopped(self.number)
+            raise Stopped
+
+    def as_exit(self) -> BaseException:
+        """What the signal would have raised, had it not been put off."""
+        return (
+            KeyboardInterrupt()
+            if self.number == signal.SIGINT
+            else SystemExit(128 + signal.SIGTERM)
+        )
 
 
 @contextlib.contextmanager

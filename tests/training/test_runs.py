@@ -1,0 +1,172 @@
+"""Properties of whole runs."""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tfrl
+from benchmarks.results import score_exports, train_seeds
+from tests import toy_envs
+from tests.conftest import quick_settings
+from tests.inspecting import ROOT, TFRL, as_flags, plan_for, same_learners
+from tfrl.agents.learner import Learner
+from tfrl.experience.collector import Collector
+from tfrl.training.environments import open_envs
+from tfrl.training.synchronous import SynchronousTrainer
+from tfrl.training.trainer import make_learner
+
+
+@pytest.mark.parametrize(
+    ("algo", "changes"), [("ppo", {"env__backend": "graph", "run__jit": True}), ("sac", {})]
+)
+def test_weights_depend_on_the_seed_and_not_on_logging_evaluating_or_saving(train, algo, changes):
+    changes = changes | {"run__steps": 500}
+    plain = train(algo, "CartPole-v1", run__eval_episodes=0, run__log_every=500, **changes)
+    busy = {"run__log_every": 1, "run__eval_every": 100, "run__checkpoint_seconds": 0}
+    assert same_learners(plain.path, train(algo, "CartPole-v1", **busy, **changes).path)
+
+
+def test_training_from_a_runs_config_repeats_it_and_another_seed_does_not(cartpole_run, tmp_path):
+    config = cartpole_run.path / "config.yaml"
+    assert "auto" not in config.read_text()
+    assert same_learners(cartpole_run.path, tfrl.train(config, out=tmp_path / "same").path)
+    assert not same_learners(cartpole_run.path, tfrl.train(config, seed=1, out=tmp_path / "1").path)
+
+
+def test_adjacent_seeds_share_no_env_stream():
+    starts = []
+    for seed in (0, 1):
+        envs = open_envs(plan_for("a2c", "CartPole-v1", run__seed=seed), 0)
+        starts += (
+            envs.step({"action": tf.zeros([4], tf.int64)}, None)
+            .inputs["observation"]
+            .numpy()
+            .tolist()
+        )
+    assert len(np.unique(starts, axis=0)) == 8
+
+
+def test_a_rollout_always_sees_the_latest_update(monkeypatch):
+    plan = plan_for("a2c", toy_envs.Toy, env__count=1, algorithm__rollout_steps=1)
+    learner = make_learner(plan.config, plan.facts.spaces)
+    lag, collect, learn = tf.Variable(0.0), Collector.collect, Learner.learn
+
+    def stamped(collector):
+        stamp = tf.fill([1, 1], tf.cast(learner.clock.updates, tf.float32))
+        return collect(collector)._replace(behaviour_log_prob=stamp)
+
+    def checked(self, rollout):
+        now = tf.cast(self.clock.updates, tf.float32)
+        lag.assign_add(tf.abs(now - rollout.behaviour_log_prob[0, 0]))
+        learn(self, rollout)
+
+    monkeypatch.setattr(Collector, "collect", stamped)
+    monkeypatch.setattr(Learner, "learn", checked)
+    trainer = SynchronousTrainer(plan, learner, 0)
+    while learner.clock.steps < 500:
+        trainer.advance(500)
+    assert learner.clock.updates == 600
+    assert lag == 0
+    assert trainer._run.experimental_get_tracing_count() == 1
+
+
+def test_sac_spends_its_credit_by_the_valid_step(train):
+    summary = train("sac", "CartPole-v1", run__steps=600, algorithm__updates_per_step=0.3).summary
+    earned = 0.3 * (summary["steps"] - 64)
+    assert earned - 9 < summary["updates"] <= earned  # a block is 9 updates
+
+
+def test_impalas_queue_stays_bounded_behind_a_slow_learner(train):
+    logs = []
+    train(
+        "impala",
+        toy_envs.Toy,
+        [logs.append, lambda _: time.sleep(0.2)],
+        run__log_every=25,
+        algorithm__queue_size=3,
+    )
+    assert max(log.metrics["actors/queue_depth"] for log in logs) == 3
+    assert 1 <= max(log.metrics["actors/policy_lag"] for log in logs) <= 8
+    assert not [thread for thread in threading.enumerate() if thread.name == "tfrl-actor"]
+
+
+class Stuck(toy_envs.Toy):
+    """The first instance that an actor steps waits until it is let go."""
+
+    claim, let_go = threading.Lock(), threading.Event()
+
+    def reward(self, action):
+        self.steps = getattr(self, "steps", 0) + 1
+        if self.steps == 20 and self.claim.acquire(blocking=False):
+            self.let_go.wait(120)
+        return 1.0
+
+
+def test_an_a3c_worker_does_not_wait_for_another(train):
+    was_stuck = []
+
+    def release(progress):
+        if progress.steps >= 2000:
+            was_stuck.append(Stuck.claim.locked() and not Stuck.let_go.is_set())
+            Stuck.let_go.set()
+        assert progress.metrics["train/weight_norm"] > 0
+
+    train("a3c", Stuck, [release], run__steps=2000, run__eval_episodes=0)
+    assert was_stuck == [True]
+
+
+def test_a_callback_that_raises_loses_nothing(train, tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        train("a2c", "CartPole-v1", [lambda progress: 1 / 0], tmp_path)
+    assert tfrl.load(tmp_path).metadata["steps"] >= 100
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("algo", "steps"), [("ppo", 20_000), ("impala", 20_000), ("sac", 3_000)])
+def test_a_run_ten_times_as_long_has_the_same_peak_memory(tmp_path, algo, steps):
+    def peak_megabytes(total):
+        flags = as_flags(quick_settings(algo, run__steps=total, run__jit=True))
+        arguments = [
+            "train",
+            "--algo",
+            algo,
+            "--env",
+            "CartPole-v1",
+            "--out",
+            tmp_path / str(total),
+        ]
+        process = subprocess.Popen([*TFRL, *arguments, *flags], cwd=ROOT)
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = status
+        assert status == 0
+        return usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+    short, long = peak_megabytes(steps), peak_megabytes(10 * steps)
+    assert long < min(1.03 * short, 1500)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("preset", "seeds", "least"),
+    [
+        ("cartpole-reinforce", 5, 475),
+        ("cartpole-a2c", 5, 475),
+        ("cartpole-ppo", 5, 475),
+        ("acrobot-ppo", 5, -100),
+        ("pendulum-ppo", 5, -200),
+        ("cartpolehidden-ppo", 1, 475),
+        ("cartpole-a3c", 3, 475),
+        ("cartpole-impala", 3, 475),
+        ("pendulum-a3c", 1, -250),
+        ("pendulum-sac", 3, -200),
+        ("invertedpendulum-silcr", 1, 900),
+    ],
+)
+def test_presets_reach_their_scores(tmp_path, preset, seeds, least):
+    assert min(score_exports(train_seeds(preset, list(range(seeds)), tmp_path))) >= least

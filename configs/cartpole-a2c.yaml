@@ -8,5 +8,5 @@ optimizer:
   learning_rate: 1e-3
   schedule: linear
 run:
-  steps: 200_000
+  steps: 100_000
   eval_episodes: 20

@@ -5,11 +5,11 @@ algorithm:
   name: impala
   actors: 2
   batch_size: 16
-  entropy_weight: 0.001
+  gae_lambda: 0.95
 optimizer:
   name: adam
-  learning_rate: 2e-3
+  learning_rate: 1e-3
   epsilon: 1e-5
 run:
-  steps: 250_000
+  steps: 200_000
   eval_episodes: 20

@@ -1,10 +1,11 @@
 env:
   id: CartPole-v1
+  count: 4
 algorithm:
   name: reinforce
 optimizer:
-  learning_rate: 5e-3
+  learning_rate: 1e-2
   schedule: linear
 run:
-  steps: 300_000
+  steps: 200_000
   eval_episodes: 20

@@ -4,11 +4,12 @@ algorithm:
   name: sac
   rollout_steps: 32
   batch_size: 128
-  updates_per_step: 0.5
-  tau: 0.01
+  updates_per_step: 0.25
+  tau: 0.03
   initial_temperature: 0.2
 network:
   hidden: [64, 64]
+  normalize_observations: true
 optimizer:
   learning_rate: 1e-3
 run:

@@ -20,5 +20,5 @@ optimizer:
   schedule: linear
   clip_norm: 1
 run:
-  steps: 1_000_000
+  steps: 400_000
   eval_episodes: 20

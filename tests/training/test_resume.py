@@ -165,6 +165,12 @@ def test_envs_that_are_not_replayed_restart_with_a_notice(train, messages, env, 
     assert any("episodes start again" in text for text in messages)
 
 
+def test_a_run_that_is_killed_while_tensorflow_loads_can_resume(tmp_path):
+    with training_process("a2c", "CartPole-v1", tmp_path, run__jit="auto"):
+        wait_until(lambda: RunFolder(tmp_path).holds_run)
+    assert tfrl.resume(tmp_path).summary["finished"]
+
+
 def test_resume_needs_an_unnamed_callable_again(train):
     half = train("a2c", lambda: toy_envs.Cue(), stop_at(100))
     with pytest.raises(tfrl.InputError, match="Give it again"):

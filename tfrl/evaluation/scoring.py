@@ -17,7 +17,7 @@ from tfrl.evaluation.players import Episode, Player
 
 log = logging.getLogger("tfrl")
 
-_MOST_ENVS = 10
+_MOST_ENVS = 32
 
 
 @dataclasses.dataclass(frozen=True)

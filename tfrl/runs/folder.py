@@ -6,7 +6,8 @@ import fcntl
 import itertools
 import json
 import os
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -90,10 +91,26 @@ class RunFolder:
     def read_config(self, overrides: dict[str, Any] | None = None) -> Config:
         return load_config(self.config_file, overrides)
 
-    def write_config(self, config: Config) -> None:
+    def write_config(self, config: Config, auto: Iterable[str] = ()) -> None:
+        """The dotted keys in `auto` are written as still to be chosen."""
+        values = config.model_dump()
+        for section, _, key in (name.partition(".") for name in auto):
+            values[section][key] = "auto"
         self._checkpoint_folder.mkdir(exist_ok=True)
         with replacing(self.config_file) as file:
-            file.write(yaml_text.dump(config.model_dump()).encode())
+            file.write(yaml_text.dump(values).encode())
+
+    def discard_if_unsaved(self, *, remove_folder: bool) -> None:
+        """Undo a start that failed before its first checkpoint, so that it can be tried again."""
+        if any(self._checkpoint_folder.iterdir()):
+            return
+        self.config_file.unlink()
+        self._checkpoint_folder.rmdir()
+        shutil.rmtree(self.tensorboard, ignore_errors=True)
+        if remove_folder:
+            (self.path / ".lock").unlink()
+            with contextlib.suppress(OSError):  # something else has put files there
+                self.path.rmdir()
 
     def read_summary(self) -> dict[str, Any]:
         """The summary or, if training has not yet written a whole one, nothing."""

@@ -42,12 +42,18 @@ def start(
     if not number_if_taken:
         folder.check_free()
     with contextlib.closing(make_plan(request, make)) as plan:
-        devices.start_for(plan.config)
-        plan.config = devices.place(plan.config)
+        is_new = number_if_taken or not folder.path.exists()
         folder = RunFolder.unused(out) if number_if_taken else folder
         with folder.locked():
             folder.check_free()
-            return _train(plan, folder, None, callbacks)
+            # Written before TensorFlow loads, so that a run stopped during start-up can resume.
+            undecided = {"run.device", "run.jit"} - given_keys(plan.config).keys()
+            folder.write_config(plan.config, auto=undecided)
+            try:
+                return _train(plan, folder, None, callbacks, fall_back=False)
+            except Exception:
+                folder.discard_if_unsaved(remove_folder=is_new)
+                raise
 
 
 def resume(
@@ -67,9 +73,8 @@ def resume(
         if checkpoint:
             _refuse_changes(config, Config.model_validate(checkpoint["config"]), folder)
         with contextlib.closing(make_plan(config, make, resuming=bool(checkpoint))) as plan:
-            devices.start_for(plan.config)
-            plan.config = devices.place(plan.config, fall_back="run.device" not in overrides)
-            return _train(plan, folder, checkpoint, callbacks)
+            fall_back = checkpoint is not None and "run.device" not in overrides
+            return _train(plan, folder, checkpoint, callbacks, fall_back=fall_back)
 
 
 def _resume_same(
@@ -104,8 +109,16 @@ def _refuse_changes(config: Config, saved: Config, folder: RunFolder) -> None:
             )
 
 
-def _train(plan: Plan, folder: RunFolder, checkpoint: State | None, callbacks: Callbacks) -> Run:
-    config = plan.config
+def _train(
+    plan: Plan,
+    folder: RunFolder,
+    checkpoint: State | None,
+    callbacks: Callbacks,
+    *,
+    fall_back: bool,
+) -> Run:
+    devices.start_for(plan.config)
+    config = plan.config = devices.place(plan.config, fall_back=fall_back)
     since = f" from step {checkpoint['steps']:,}" if checkpoint else ""
     log.info(
         f"Training {config.algorithm.name} on {config.env.id}{since} to {config.run.steps:,} "

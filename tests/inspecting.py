@@ -25,8 +25,11 @@ def command(*arguments, cwd=ROOT):
     return subprocess.run([*TFRL, *map(str, arguments)], capture_output=True, text=True, cwd=cwd)
 
 
-def as_flags(overrides):
-    return [f"--set={key}={value}" for key, value in overrides.items()]
+def training_command(algo, env, out, **changes):
+    """The command for what the `train` fixture does. The empty config keeps presets out of it."""
+    flags = [f"--set={key}={value}" for key, value in quick_settings(algo, **changes).items()]
+    empty = ROOT / "tests" / "empty.yaml"
+    return [*TFRL, "train", empty, "--algo", algo, "--env", env, "--out", out, "--resume", *flags]
 
 
 def plan_for(algo, env, **changes):

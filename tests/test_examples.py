@@ -29,9 +29,9 @@ def test_the_matching_task_trains_its_own_encoder(tmp_path):
     assert tfrl.evaluate(run.path, episodes=30).info["accuracy"] > 0.75
 
 
-@pytest.mark.parametrize("steps", [2_000, pytest.param(None, marks=pytest.mark.slow)])
-def test_the_inventory_policy_beside_the_rule(tmp_path, steps):
-    tfrl.train("examples/inventory.yaml", steps=steps, out=tmp_path)
+@pytest.mark.slow
+def test_the_inventory_policy_beats_the_rule(tmp_path):
+    tfrl.train("examples/inventory.yaml", out=tmp_path)
     lines = subprocess.check_output([sys.executable, "examples/inventory.py", tmp_path], text=True)
     rule, policy = (float(line.split("profit ")[1].split(",")[0]) for line in lines.splitlines())
-    assert (policy > rule) == (steps is None)
+    assert policy > rule

@@ -258,6 +258,16 @@ class Unrepeatable(Toy):
         return vector(np.random.default_rng().random())
 
 
+class GlobalNoise(Toy):
+    def reward(self, action):
+        return action + np.random.normal()
+
+
+class LateMask(Toy):
+    def info(self):
+        return {"action_mask": [1, 0]} if self.t else {}
+
+
 class Slow(Toy):
     def reward(self, action):
         time.sleep(0.01)

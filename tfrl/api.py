@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from tfrl.evaluation.scoring import Evaluation
     from tfrl.exporting.policy import Policy
     from tfrl.runs.folder import Run
-    from tfrl.runs.progress import Progress
+    from tfrl.runs.progress import Callback
 
 PathLike = str | os.PathLike[str]
 
@@ -35,7 +35,7 @@ def train(
     out: PathLike | None = None,
     resume: bool = False,
     overrides: Mapping[str, Any] | None = None,
-    callbacks: Sequence[Callable[["Progress"], object]] = (),
+    callbacks: Sequence["Callback"] = (),
 ) -> "Run":
     """Train from a preset's name, a YAML file, a dict or a `Config`, and export the best policy.
 
@@ -61,7 +61,7 @@ def train(
 def resume(
     path: PathLike,
     env: "EnvCallable | None" = None,
-    callbacks: Sequence[Callable[["Progress"], object]] = (),
+    callbacks: Sequence["Callback"] = (),
     *,
     steps: int | None = None,
     overrides: Mapping[str, Any] | None = None,
@@ -174,7 +174,7 @@ def _named(env: "str | EnvCallable | None") -> "tuple[str | None, EnvCallable | 
     return name_of(env), env
 
 
-def _checked(callbacks: Any) -> list[Callable[["Progress"], object]]:
+def _checked(callbacks: Any) -> list["Callback"]:
     if not isinstance(callbacks, Sequence) or not all(map(callable, callbacks)):
         raise InputError("callbacks should be a list of functions that each take a Progress.")
     return list(callbacks)

@@ -27,8 +27,8 @@ def learnt_values(train, algo, env, observations, **changes):
             "algorithm__initial_temperature": 1e-6,
             "algorithm__temperature_learning_rate": 0,
             "algorithm__tau": 0.5,
-            "algorithm__updates_per_step": 0.25,
-            "algorithm__critic_learning_rate": 0.02,
+            "algorithm__updates_per_step": 0.1,
+            "optimizer__decay": 0.9,
         }
     else:
         own = {"algorithm__entropy_weight": 0}

@@ -58,6 +58,26 @@ def test_sloppy_envs_and_every_host_backend_give_the_clean_result(train):
     assert same_learners(clean.path, in_workers.path)
 
 
+@pytest.mark.parametrize("backend", ["sync", "subprocess"])
+def test_an_env_that_uses_global_generators_is_repeatable(train, backend):
+    runs = [
+        train("a2c", toy_envs.GlobalNoise, env__backend=backend, run__eval_every=n) for n in (0, 50)
+    ]
+    assert same_learners(*(run.path for run in runs))
+
+
+def test_one_instance_is_not_shared_with_evaluation(train, tmp_path):
+    env = toy_envs.Toy()
+    with pytest.raises(tfrl.InputError, match="same env twice"):
+        train("a2c", lambda: env, out=tmp_path / "run", env__count=1)
+    assert not (tmp_path / "run").exists()
+
+
+def test_an_encoder_that_does_not_fit_is_named(train):
+    with pytest.raises(tfrl.InputError, match=r"^The encoder of 'observation' .* shape \(4,\)"):
+        train("a2c", "CartPole-v1", network__encoder="keras.layers:GlobalMaxPooling2D")
+
+
 def test_an_envs_own_vector_form_trains(train):
     seen = []
     train("a2c", "CartPole-v1", [seen.append], env__backend="native", env__max_episode_steps=6)
@@ -73,6 +93,7 @@ def test_an_envs_own_vector_form_trains(train):
         (toy_envs.WrongShape, r"has shape \(3,\), but its space has shape \(1,\)"),
         (toy_envs.OutOfRange, "is 3, outside its space"),
         (toy_envs.Fractions, "holds fractions.*float dtype"),
+        (toy_envs.LateMask, "that of reset has none"),
         ("CartPol-v1", "Did you mean 'CartPole-v1'"),
         ("LunarLander-v2", "Did you mean 'LunarLander-v3'"),
         ("tests.toy_envs:Forevr", "Did you mean 'Forever'"),

@@ -97,7 +97,7 @@ def test_every_route_gives_the_trainers_actions(served):
 
     status, reply = server.predict("silcr", {"instances": [[0, float("nan"), 0, 0]]})
     assert status == 400
-    assert "'observation' holds NaN" in reply["error"]
+    assert "observation holds NaN" in reply["error"]
 
 
 @pytest.fixture(scope="module")

@@ -13,8 +13,7 @@ import pytest
 
 import tfrl
 from tests import toy_envs
-from tests.conftest import quick_settings
-from tests.inspecting import ROOT, TFRL, as_flags, last_checkpoint, same_arrays, same_learners
+from tests.inspecting import ROOT, last_checkpoint, same_arrays, same_learners, training_command
 from tests.serving.clients import wait_until
 from tfrl.evaluation.curves import read_curve
 from tfrl.runs.folder import RunFolder
@@ -25,11 +24,8 @@ SYNCHRONOUS = ["reinforce", "a2c", "ppo", "sac", "silcr"]
 
 @contextlib.contextmanager
 def training_process(algo, env, out, **changes):
-    flags = as_flags(quick_settings(algo, **changes))
-    arguments = ["train", "--algo", algo, "--env", env, "--out", out, "--resume", *flags]
-    with subprocess.Popen(
-        [*TFRL, *arguments], cwd=ROOT, stderr=subprocess.PIPE, text=True
-    ) as process:
+    command = training_command(algo, env, out, **changes)
+    with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True) as process:
         try:
             yield process
         finally:
@@ -54,6 +50,9 @@ def stopped_and_resumed(train, out, algo, backend, number, **changes):
     changes |= {"env__max_episode_steps": 30, "run__eval_every": 10**6}
     with training_process(algo, "CartPole-v1", out, run__steps=10**6, **changes) as process:
         wait_for_steps(process, out, 200)
+        # As a scheduler does, signal the workers too.
+        for each in psutil.Process(process.pid).children() * (number == signal.SIGTERM):
+            each.terminate()
         process.send_signal(number)
         assert process.wait(60) == (-number if number == signal.SIGKILL else 128 + number)
         assert number == signal.SIGKILL or "tfrl resume" in process.stderr.read()
@@ -73,7 +72,7 @@ def stopped_and_resumed(train, out, algo, backend, number, **changes):
         (
             "ppo",
             "subprocess",
-            signal.SIGINT,
+            signal.SIGTERM,
             {"network__memory": "lstm", "network__previous_action": True},
         ),
         (
@@ -157,7 +156,11 @@ def test_physics_envs_are_replayed(train, env):
 
 @pytest.mark.parametrize(
     ("env", "changes"),
-    [(toy_envs.Unrepeatable, {}), ("CartPole-v1", {"env__resume_replay_steps": 0})],
+    [
+        (toy_envs.Unrepeatable, {}),
+        (toy_envs.GlobalNoise, {}),
+        ("CartPole-v1", {"env__resume_replay_steps": 0}),
+    ],
 )
 def test_envs_that_are_not_replayed_restart_with_a_notice(train, messages, env, changes):
     half = train("a2c", env, stop_at(100), run__eval_episodes=0, **changes)
@@ -169,6 +172,21 @@ def test_a_run_that_is_killed_while_tensorflow_loads_can_resume(tmp_path):
     with training_process("a2c", "CartPole-v1", tmp_path, run__jit="auto"):
         wait_until(lambda: RunFolder(tmp_path).holds_run)
     assert tfrl.resume(tmp_path).summary["finished"]
+
+
+def test_a_run_whose_checkpoints_were_deleted_is_not_started_again(train):
+    run = train("a2c", "CartPole-v1")
+    for path in run.path.glob("checkpoints/step-*"):
+        path.unlink()
+    with pytest.raises(tfrl.InputError, match="checkpoints are gone"):
+        tfrl.resume(run.path, steps=400)
+
+
+def test_a_failed_evaluation_loses_no_training(train, tmp_path):
+    changes = {"env__kwargs": {"fault": "raise", "at": 150}, "run__eval_episodes": 200}
+    with pytest.raises(tfrl.RunError, match="An evaluation env"):
+        train("a2c", toy_envs.Faulty, out=tmp_path, **changes)
+    assert last_checkpoint(tmp_path)["steps"] >= 200
 
 
 def test_resume_needs_an_unnamed_callable_again(train):

@@ -13,8 +13,7 @@ import tensorflow as tf
 import tfrl
 from benchmarks.results import score_exports, train_seeds
 from tests import toy_envs
-from tests.conftest import quick_settings
-from tests.inspecting import ROOT, TFRL, as_flags, plan_for, same_learners
+from tests.inspecting import ROOT, plan_for, same_learners, training_command
 from tfrl.agents.learner import Learner
 from tfrl.experience.collector import Collector
 from tfrl.training.environments import open_envs
@@ -131,17 +130,9 @@ def test_a_callback_that_raises_loses_nothing(train, tmp_path):
 @pytest.mark.parametrize(("algo", "steps"), [("ppo", 20_000), ("impala", 20_000), ("sac", 3_000)])
 def test_a_run_ten_times_as_long_has_the_same_peak_memory(tmp_path, algo, steps):
     def peak_megabytes(total):
-        flags = as_flags(quick_settings(algo, run__steps=total, run__jit=True))
-        arguments = [
-            "train",
-            "--algo",
-            algo,
-            "--env",
-            "CartPole-v1",
-            "--out",
-            tmp_path / str(total),
-        ]
-        process = subprocess.Popen([*TFRL, *arguments, *flags], cwd=ROOT)
+        out = tmp_path / str(total)
+        command = training_command(algo, "CartPole-v1", out, run__steps=total, run__jit=True)
+        process = subprocess.Popen(command, cwd=ROOT)
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = status
         assert status == 0

@@ -135,7 +135,10 @@ def _unknown_key(key: str, values: dict[str, Any]) -> str:
     owners = [other for other, model in ALGORITHMS.items() if name in model.model_fields]
     if section == "algorithm" and owners and "name" in values["algorithm"]:
         chosen = values["algorithm"]["name"]
-        return f"'{key}' is a key of {', '.join(owners)}, not of {chosen}. Remove it."
+        return (
+            f"'{key}' is a key of {', '.join(owners)}, not of {chosen}. "
+            "Remove it, or give --algo and --env with no config."
+        )
     homes = [other for other, fields in sections.items() if name in fields]
     if homes:
         return f"Unknown key '{key}'. Did you mean '{homes[0]}.{name}'?"

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+import cloudpickle
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
@@ -38,7 +39,9 @@ def name_of(make: EnvCallable) -> str:
 class EnvFactory:
     """Makes envs, here or, after it has been sent there, in another process."""
 
-    def __init__(self, settings: EnvSettings, make: EnvCallable | None = None) -> None:
+    def __init__(
+        self, settings: EnvSettings, make: EnvCallable | None = None, spec: EnvSpec | None = None
+    ) -> None:
         if settings.id == UNNAMED and make is None:
             raise InputError(
                 "This env was given as a Python callable, which cannot be stored. Give it again: "
@@ -46,13 +49,21 @@ class EnvFactory:
             )
         self.settings = settings
         self._make = make
-        # Looked up here, since another process lacks what this one registered.
-        self.spec = None if make else _find_spec(settings.id)
+        self.spec = spec or (None if make else _find_spec(settings.id))
+        self._made: list[gym.Env] = []
 
-    def __reduce__(self) -> str | tuple[Any, ...]:
-        if ":" in self.settings.id:  # the other process imports the module, and looks it up again
-            return EnvFactory, (self.settings, self._make)
-        return super().__reduce__()
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Another process lacks what this one registered, unless the id says what to import.
+        spec = None if ":" in self.settings.id else self.spec
+        return EnvFactory, (self.settings, self._make, spec)
+
+    @property
+    def can_be_sent(self) -> bool:
+        try:
+            cloudpickle.dumps(self)
+        except Exception:  # whatever the user's callable holds decides the type of the error
+            return False
+        return True
 
     def __call__(self, **kwargs: Any) -> gym.Env:
         try:
@@ -66,6 +77,13 @@ class EnvFactory:
             raise
         except Exception as error:
             raise self._explain(error) from error
+        if any(env.unwrapped is earlier for earlier in self._made):
+            raise InputError(
+                "The env callable returned the same env twice. Make a new one in each call or, if "
+                "there can be only one, set env.count and any algorithm.actors to 1, and "
+                "run.eval_episodes to 0."
+            )
+        self._made.append(env.unwrapped)
         return env
 
     @property

@@ -11,7 +11,7 @@ import numpy as np
 from tfrl.envs import reading
 from tfrl.envs.spaces import Arrays, Spaces
 from tfrl.envs.steps import RESET, RUNNING, TERMINATED, TRUNCATED, State, Steps, numbers_in
-from tfrl.errors import EnvCrash, InputError, RunError
+from tfrl.errors import EnvCrash, RunError
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,11 +54,6 @@ class LocalGroup:
     def make(cls, factory: Callable[[], gym.Env], spec: GroupSpec) -> "LocalGroup":
         with contextlib.ExitStack() as stack:
             envs = [stack.enter_context(factory()) for _ in spec.seeds]
-            if len({id(env.unwrapped) for env in envs}) < len(envs):
-                raise InputError(
-                    "The env callable returned the same env twice. Make a new one in each call or, "
-                    "if there can be only one, set env.count to 1 and run.eval_episodes to 0."
-                )
             stack.pop_all()
         return cls(envs, spec)
 
@@ -120,7 +115,8 @@ class LocalGroup:
                 if not isinstance(reward, float):
                     reward = reading.read_number(reward, "reward", row)
                 rewards[row] = reward
-        except reading.BadValue:
+        except reading.BadValue as error:
+            error.row = row
             raise
         except (Exception, SystemExit) as error:
             raise EnvCrash(f"{self._place(row)} raised {type(error).__name__}: {error}") from error

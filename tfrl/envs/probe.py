@@ -4,17 +4,21 @@ import dataclasses
 import logging
 import statistics
 import time
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
+from tfrl.config.settings import EnvSettings
 from tfrl.envs import atari
 from tfrl.envs.factory import OLD_API, EnvFactory
 from tfrl.envs.local import GroupSpec, LocalGroup
+from tfrl.envs.reading import BadValue
 from tfrl.envs.spaces import MASK, Arrays, MaskSource, Spaces
 from tfrl.errors import EnvCrash, InputError, RunError
+from tfrl.seeds import global_generator_states
 
 log = logging.getLogger("tfrl")
 
@@ -30,6 +34,26 @@ class EnvFacts:
     is_slow: bool = False
     waits: bool = False  # it is slow because it sleeps or waits for I/O, not because it computes
     needs_own_thread: bool = False
+    has_graph_form: bool = False
+    uses_global_generators: bool = False
+
+    def replay_steps(self, settings: EnvSettings) -> int:
+        """No replay can repeat draws from a generator that all envs share."""
+        return 0 if self.uses_global_generators else settings.resume_replay_steps
+
+
+class _InfoChecker(gym.Wrapper):
+    def __init__(self, env: gym.Env, spaces: Spaces) -> None:
+        super().__init__(env)
+        self._expects_no_mask = bool(spaces.mask_parts) and not spaces.mask_source
+
+    def step(self, action: Any) -> Any:
+        result = self.env.step(action)
+        if not isinstance(result[-1], Mapping):
+            raise BadValue(f"the info is {result[-1]!r}; expected a dict, which may be empty")
+        if self._expects_no_mask and MASK in result[-1]:
+            raise BadValue(f"the info has an {MASK}, but that of reset has none. Give it there too")
+        return result
 
 
 def inspect(env: gym.Env, factory: EnvFactory) -> EnvFacts:
@@ -59,9 +83,11 @@ def probe(env: gym.Env, factory: EnvFactory) -> EnvFacts:
     """`inspect`, and then take a few random steps."""
     facts = inspect(env, factory)
     spaces, generator = facts.spaces, np.random.default_rng(0)
-    group = LocalGroup([env], GroupSpec(factory.settings.id, spaces, seeds=[0]))
+    group = LocalGroup(
+        [_InfoChecker(env, spaces)], GroupSpec(factory.settings.id, spaces, seeds=[0])
+    )
     inputs = spaces.blank_inputs(1)
-    wall_times, cpu_times = [], []
+    wall_times, cpu_times, generators = [], [], global_generator_states()
     for _ in range(_STEPS):
         actions = random_actions(spaces, inputs, generator)
         wall, cpu = time.perf_counter(), time.process_time()
@@ -70,12 +96,15 @@ def probe(env: gym.Env, factory: EnvFactory) -> EnvFacts:
         cpu_times.append(time.process_time() - cpu)
     _warn_of_bounds(spaces, inputs)
 
-    is_slow = min(wall_times[1:]) > _SLOW_SECONDS
+    uses_globals = generators != global_generator_states()
+    # A graph env is slow only for being run op by op, and would bring TensorFlow into a worker.
+    has_graph_form = hasattr(env.unwrapped, "graph_form")
+    is_slow = min(wall_times[1:]) > _SLOW_SECONDS and not has_graph_form
     waits = is_slow and statistics.median(cpu_times) < 0.5 * statistics.median(wall_times)
     # An env that may be drawing could crash outright on another thread, so it is not tried there.
     draws = env.render_mode is not None or any(leaf.size > 1024 for leaf in spaces.observations)
     tied = draws or _fails_on_another_thread(group, spaces, inputs)
-    return EnvFacts(spaces, facts.time_limit, is_slow, waits, tied)
+    return EnvFacts(spaces, facts.time_limit, is_slow, waits, tied, has_graph_form, uses_globals)
 
 
 def random_actions(spaces: Spaces, inputs: Arrays, generator: np.random.Generator) -> Arrays:

@@ -28,7 +28,8 @@ def write_observation(spaces: Spaces, observation: Any, out: Arrays, row: int) -
                 check_whole(value, leaf, row)
             out[leaf.name][row] = value
         except BadValue as error:
-            raise BadValue(str(error), row) from None
+            error.row = row
+            raise
         except (KeyError, IndexError, TypeError, ValueError) as error:
             raise BadValue(
                 f"the observation does not fit '{leaf.name}' ({type(error).__name__}: {error}). "

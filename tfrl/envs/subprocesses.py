@@ -120,7 +120,8 @@ class SubprocessGroup:
         states = []
         for index, one in enumerate(self._workers):
             one.send(("state", ()))
-            states += self._reply(index, ("state", ()))
+            own = self._reply(index, ("state", ()))
+            states += own if self._workers[index] is one else [{}] * len(own)  # lost with it
         return states
 
     def restore(self, states: list[State]) -> bool:

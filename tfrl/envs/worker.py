@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import signal
 import sys
 import threading
 import time
@@ -10,6 +11,7 @@ from multiprocessing.connection import Connection
 
 from tfrl.envs.local import LocalGroup
 from tfrl.errors import EnvCrash, RunError
+from tfrl.seeds import seed_global_generators
 
 # How a reply begins: with a result, with a value that stops the run, or with a crash of the env.
 DONE, REFUSED, CRASHED = range(3)
@@ -21,6 +23,7 @@ def serve(connection: Connection) -> None:
     try:
         sys.path[:] = connection.recv()
         factory, spec = pickle.loads(connection.recv())
+        seed_global_generators(spec.seeds[0])
         group = LocalGroup.make(factory, spec)
         connection.send((DONE, None))
         while True:
@@ -49,5 +52,7 @@ def _exit_when_orphaned(parent: int) -> None:
 
 
 if __name__ == "__main__":
+    # A scheduler signals every process of a job, and the trainer needs this one to save its state.
+    signal.signal(signal.SIGTERM, lambda number, frame: None)
     threading.Thread(target=_exit_when_orphaned, args=(int(sys.argv[2]),), daemon=True).start()
     serve(Connection(int(sys.argv[1])))

@@ -38,6 +38,14 @@ def batched_player(policy: "Policy", spaces: Spaces, stochastic: bool) -> Player
     if difference := policy._spaces.difference(spaces):
         raise InputError(f"The policy does not fit this env: {difference}.")
 
+    ours, theirs = ([*x.observations, *x.actions] for x in (policy._spaces, spaces))
+    for leaf, other in zip(ours, theirs, strict=True):
+        if leaf.kind == "discrete" and (leaf.low != other.low).any():
+            raise InputError(
+                f"The policy does not fit this env: '{leaf.name}' starts at {leaf.low} for the "
+                f"policy and at {other.low} in the env."
+            )
+
     def play(episodes: Sequence[Episode]) -> list[Any]:
         inputs = spaces.blank_inputs(len(episodes))
         for row, episode in enumerate(episodes):

@@ -62,7 +62,7 @@ def _fresh_seed() -> tf.Tensor:
 
 def _checks(spaces: Spaces, given: Tensors) -> list[tf.Operation]:
     conditions = {
-        f"'{name}' holds NaN or infinity": tf.math.is_finite(tf.cast(tensor, tf.float32))
+        f"{name} holds NaN or infinity": tf.math.is_finite(tf.cast(tensor, tf.float32))
         for name, tensor in given.items()
         if tensor.dtype.is_floating
     }
@@ -70,10 +70,10 @@ def _checks(spaces: Spaces, given: Tensors) -> list[tf.Operation]:
         if leaf.kind == "discrete":
             values = tf.cast(given[leaf.name], tf.int64)
             within = (values >= leaf.low.astype(np.int64)) & (values <= leaf.high.astype(np.int64))
-            conditions[f"'{leaf.name}' is outside its space"] = within
+            conditions[f"{leaf.name} is outside its space"] = within
     if MASK in given:
         parts = tf.split(given[MASK], spaces.mask_parts, axis=1)
-        conditions[f"'{MASK}' allows no action"] = [tf.reduce_any(part, axis=1) for part in parts]
+        conditions[f"{MASK} allows no action"] = [tf.reduce_any(part, axis=1) for part in parts]
     # The raw op is one node, where `tf.debugging.Assert` adds a conditional to every call.
     return [
         tf.raw_ops.Assert(condition=tf.reduce_all(holds), data=[tf.constant(message)])

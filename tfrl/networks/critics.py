@@ -44,7 +44,7 @@ class TwinCritics(keras.Model):
 
     def call(self, scaled: Tensors, reals: tf.Tensor) -> tf.Tensor:
         """Values `[2, N, joint choices]`."""
-        features = tf.stack([join_last([self.encoder(scaled), reals])] * 2)
+        features = tf.stack([join_last([self.encoder.call(scaled), reals])] * 2)
         for layer in self.stack:
             features = layer(features)
         return features

@@ -1,6 +1,7 @@
 """From the scaled leaves of an observation to one vector of features."""
 
 import math
+import re
 
 import keras
 import tensorflow as tf
@@ -31,10 +32,19 @@ class Encoder(keras.Layer):
         for name in self._names:
             values = scaled[name]
             if name in self.by_leaf:
-                # Never in training mode: an update must see the network that acted.
-                values = self.by_leaf[name](values, training=False)
+                values = self._encode(name, values)
             features.append(_flatten(values))
         return join_last(features)
+
+    def _encode(self, name: str, values: tf.Tensor) -> tf.Tensor:
+        try:
+            # Never in training mode: an update must see the network that acted.
+            return self.by_leaf[name](values, training=False)
+        except (ValueError, TypeError, tf.errors.InvalidArgumentError) as error:
+            reason = " ".join(re.sub(r"\x1b\[\d+m", "", str(error)).split())[:400]
+            raise InputError(
+                f"The encoder of '{name}' cannot take rows of shape {values.shape[1:]}: {reason}"
+            ) from error
 
     def state(self) -> State:
         return {name: numbered(layer.weights) for name, layer in self.by_leaf.items()}

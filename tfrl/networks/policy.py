@@ -46,7 +46,9 @@ class PolicyNetwork(keras.Model):
         self, inputs: Tensors, *, memory: Tensors, steps: int = 1, noisy: bool = False
     ) -> tuple[tf.Tensor, Tensors]:
         """The parameters of the action distribution, and the memory after these inputs."""
-        features, memory = self.trunk(self.scaled(inputs), memory=memory, steps=steps, noisy=noisy)
+        features, memory = self.trunk.call(
+            self.scaled(inputs), memory=memory, steps=steps, noisy=noisy
+        )
         return self.head(features, noisy=noisy), memory
 
     def unroll(self, inputs: Tensors, memory: Tensors) -> ActionDistribution:

@@ -36,7 +36,7 @@ class Trunk(keras.Layer):
         self, inputs: Tensors, *, memory: Tensors, steps: int = 1, noisy: bool = False
     ) -> tuple[tf.Tensor, Tensors]:
         """Features `[steps * B, ...]` of scaled inputs in time-major order, and the new memory."""
-        features = self.hidden(self.encoder(inputs), noisy=noisy)
+        features = self.hidden(self.encoder.call(inputs), noisy=noisy)
         if self.memory is None:
             return features, {}
         pieces = [features]

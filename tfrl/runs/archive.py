@@ -61,8 +61,10 @@ def read_archive(path: Path) -> State:
                 return {key: load(item) for key, item in value.items()}
 
             return load(manifest)
-    except (InputError, Damaged):
+    except (InputError, Damaged, MemoryError):
         raise
+    except PermissionError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except Exception as error:  # damage to a zip's own records surfaces as errors of many types
         raise Damaged(str(error)) from error
 

@@ -20,9 +20,11 @@ class Checkpoints:
     def save(self, steps: int, state: State) -> None:
         path = self._folder / f"step-{steps:012d}.npz"
         write_archive(path, state)
-        # Any that are further on are damaged, or this run would have resumed from them.
-        ahead = [other for other in self._newest_first() if other > path]
-        for other in ahead + self._newest_first()[len(ahead) + _KEPT :]:
+        # Any that are further on could not be read, or this run would have resumed from them.
+        for other in self._newest_first():
+            if other > path:
+                other.rename(other.with_suffix(".damaged"))
+        for other in self._newest_first()[_KEPT:]:
             other.unlink()
 
     def save_best(self, state: State) -> None:

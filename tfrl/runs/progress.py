@@ -4,6 +4,7 @@ import dataclasses
 import logging
 import math
 import time
+from collections.abc import Callable
 
 from rich import progress as bars
 
@@ -35,6 +36,9 @@ class Progress:
         if rate := self.metrics.get("speed/steps_per_second"):
             parts.append(f"{rate:,.0f} steps/s")
         return "  ".join(parts)
+
+
+Callback = Callable[[Progress], object]
 
 
 class Display:

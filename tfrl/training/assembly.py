@@ -17,11 +17,11 @@ from tfrl.errors import InputError, RunError
 from tfrl.exporting.loading import from_network
 from tfrl.runs.board import Board
 from tfrl.runs.folder import RunFolder
-from tfrl.runs.progress import Display
+from tfrl.runs.progress import Callback, Display
 from tfrl.seeds import derive_seed
 from tfrl.training.devices import device_names
 from tfrl.training.evaluator import Evaluator
-from tfrl.training.loop import Callback, Loop
+from tfrl.training.loop import Loop
 from tfrl.training.off_policy import OffPolicyTrainer
 from tfrl.training.plan import Plan
 from tfrl.training.queued import QueuedTrainer

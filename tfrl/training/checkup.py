@@ -68,8 +68,8 @@ def check(settings: EnvSettings) -> Checkup:
 
 def _group(factory: EnvFactory, facts: EnvFacts) -> contextlib.closing[LocalGroup]:
     settings = factory.settings
-    spec = GroupSpec(settings.id, facts.spaces, [1], settings.resume_replay_steps)
-    return contextlib.closing(LocalGroup.make(factory, spec))
+    spec = GroupSpec(settings.id, facts.spaces, [1], facts.replay_steps(settings))
+    return contextlib.closing(LocalGroup.make(EnvFactory(settings), spec))
 
 
 def _play(factory: EnvFactory, facts: EnvFacts) -> tuple[float, list[list[State]]]:
@@ -93,7 +93,7 @@ def _comes_back(factory: EnvFactory, facts: EnvFacts, state: list[State]) -> boo
 
 def _ask_gymnasium(factory: EnvFactory, facts: EnvFacts) -> tuple[list[str], str | None]:
     failure = None
-    with factory() as env, warnings.catch_warnings(record=True) as caught:
+    with EnvFactory(factory.settings)() as env, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         try:
             check_env(env.unwrapped, skip_render_check=True, skip_close_check=True)

@@ -31,6 +31,7 @@ _JOIN_SECONDS = 15
 
 class Cluster:
     def __init__(self, plan: Plan) -> None:
+        self._plan = dataclasses.replace(plan, parent=None, spare_env=None)
         self._stored: tuple[int, Any] = (-1, None)
         self._storing = threading.Lock()
         with tempfile.TemporaryDirectory() as folder:
@@ -41,15 +42,14 @@ class Cluster:
         if cpus < actors:
             log.warning(f"The cluster has {cpus:g} CPUs for {actors} actors. The rest will wait.")
 
-    def make_actor(self, plan: Plan, start: int, index: int) -> "RemoteActor":
+    def make_actor(self, start: int, index: int) -> "RemoteActor":
         hosted = ray.remote(_HostedActor).options(
             num_cpus=1,
-            max_restarts=plan.config.env.max_restarts,
+            max_restarts=self._plan.config.env.max_restarts,
             max_task_retries=-1,
             scheduling_strategy="SPREAD",
         )
-        sent = dataclasses.replace(plan, parent=None, spare_env=None)
-        return RemoteActor(self, hosted.remote(sent, start, index), index)
+        return RemoteActor(self, hosted.remote(self._plan, start, index), index)
 
     def reference_to(self, published: "Published") -> Any:
         """Each version enters the object store once, however many actors pull it."""

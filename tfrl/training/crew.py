@@ -1,6 +1,7 @@
 """A thread for each actor, which feeds it weights and hands on what it delivers."""
 
 import contextlib
+import functools
 import threading
 import time
 from collections.abc import Callable
@@ -31,13 +32,13 @@ class Crew:
         self._episodes, self._episodes_lock = Episodes(), threading.Lock()
 
         with contextlib.ExitStack() as stack:
-            make: Callable[[Plan, int, int], Working] = Actor
+            make: Callable[[int, int], Working] = functools.partial(Actor, plan)
             if plan.config.run.cluster:
                 from tfrl.training.cluster import Cluster
 
                 make = stack.enter_context(contextlib.closing(Cluster(plan))).make_actor
             self._actors = [
-                stack.enter_context(contextlib.closing(make(plan, start, index)))
+                stack.enter_context(contextlib.closing(make(start, index)))
                 for index in range(settings.actors)
             ]
             self._close_all = stack.pop_all().close

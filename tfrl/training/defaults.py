@@ -3,8 +3,6 @@
 import math
 from typing import Any
 
-import cloudpickle
-
 from tfrl import imports
 from tfrl.config.algorithms import AsynchronousSettings, OffPolicySettings
 from tfrl.config.encoders import encoder_for
@@ -147,17 +145,9 @@ def _placement(config: Config, factory: EnvFactory, facts: EnvFacts) -> dict[str
     alone_and_waiting = facts.waits and env.count == 1
     if factory.is_atari and not needs_wrapping:
         backend = "native"
-    elif facts.is_slow and env.count * actors > 1 and not alone_and_waiting and _can_send(factory):
+    elif facts.is_slow and env.count * actors > 1 and not alone_and_waiting and factory.can_be_sent:
         backend = "subprocess"
     else:
         backend = "sync"
     workers = _MOST_WAITING_WORKERS if facts.waits else core_count()
     return {"env.backend": backend, "env.workers": min(env.count, max(workers // actors, 1))}
-
-
-def _can_send(factory: EnvFactory) -> bool:
-    try:
-        cloudpickle.dumps(factory)
-    except Exception:  # whatever the user's callable holds decides the type of the error
-        return False
-    return True

@@ -30,7 +30,7 @@ def open_envs(plan: Plan, start: int, actor: int = 0) -> VectorEnv:
     first = actor * settings.count
     seed = plan.config.run.seed
     seeds = [derive_seed(seed, "envs", start, first + row) for row in range(settings.count)]
-    spec = GroupSpec(settings.id, facts.spaces, seeds, settings.resume_replay_steps, first)
+    spec = GroupSpec(settings.id, facts.spaces, seeds, facts.replay_steps(settings), first)
     return HostEnv(_open_group(plan, spec), facts.spaces, settings.count, settings.delay_rewards)
 
 

@@ -11,6 +11,7 @@ from tfrl.evaluation import video
 from tfrl.evaluation.players import Episode, batched_player
 from tfrl.evaluation.scoring import Evaluation, envs_to_open, score
 from tfrl.exporting.policy import Policy
+from tfrl.seeds import borrowed_global_generators
 from tfrl.training.plan import Plan
 
 _CLIP_STEPS = 300
@@ -24,7 +25,7 @@ class Evaluator:
     def __init__(self, plan: Plan, policy: Policy, check: Callable[[], None]) -> None:
         self._settings, self._name, self._check = plan.config.run, plan.config.env.id, check
         self._player = batched_player(policy, plan.facts.spaces, stochastic=False)
-        with contextlib.ExitStack() as stack:
+        with contextlib.ExitStack() as stack, borrowed_global_generators(self._settings.eval_seed):
             count = envs_to_open(plan.factory, self._settings.eval_episodes)
             self._envs = [stack.enter_context(plan.factory()) for _ in range(count)]
             if self._settings.video:
@@ -54,12 +55,13 @@ class Evaluator:
     def _play(
         self, envs: Sequence[gym.Env], episodes: int, watch: Callable[[Sequence[Episode]], None]
     ) -> Evaluation:
-        return score(
-            self._player,
-            envs,
-            self._name,
-            episodes=episodes,
-            seed=self._settings.eval_seed,
-            max_steps=self._settings.eval_max_steps,
-            watch=watch,
-        )
+        with borrowed_global_generators(self._settings.eval_seed):
+            return score(
+                self._player,
+                envs,
+                self._name,
+                episodes=episodes,
+                seed=self._settings.eval_seed,
+                max_steps=self._settings.eval_max_steps,
+                watch=watch,
+            )

@@ -2,7 +2,8 @@
 
 import contextlib
 import logging
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from tfrl.envs.factory import EnvCallable
 from tfrl.envs.steps import State
 from tfrl.errors import InputError
 from tfrl.runs.folder import Run, RunFolder
-from tfrl.runs.progress import Progress
+from tfrl.runs.progress import Callback
 from tfrl.training import devices
 from tfrl.training.defaults import given_keys
 from tfrl.training.plan import MACHINE_KEYS, Plan, announce, make_plan
@@ -20,10 +21,15 @@ from tfrl.training.signals import deferred_signals
 
 log = logging.getLogger("tfrl")
 
-Callbacks = Sequence[Callable[[Progress], object]]
+Callbacks = Sequence[Callback]
 
 # What may change when a run resumes: nothing here alters the shape of what a checkpoint holds.
 _CHANGEABLE = ("run.", "env.id", "env.workers", "env.step_timeout", "env.max_restarts")
+_MAY_DRIFT = (*MACHINE_KEYS, "run.log_every", "run.eval_every")  # if they were left to tfrl
+_SHAPES_A_CHECKPOINT = re.compile(
+    r"network\..*|.*\.name|.*buffer_size|env\.(count|backend)"
+    r"|algorithm\.(prioritized|normalize_rewards)"
+)
 _FIXED = ("run.seed", "run.init_from", "run.eval_seed", "run.eval_episodes")
 
 
@@ -72,6 +78,11 @@ def resume(
         checkpoint = folder.checkpoints.last()
         if checkpoint:
             _refuse_changes(config, Config.model_validate(checkpoint["config"]), folder)
+        elif summary.get("steps") or folder.checkpoints.best():
+            raise InputError(
+                f"{folder.path} has trained, but its step checkpoints are gone. "
+                "Start a new run from its best policy with run.init_from."
+            )
         with contextlib.closing(make_plan(config, make, resuming=bool(checkpoint))) as plan:
             fall_back = checkpoint is not None and "run.device" not in overrides
             return _train(plan, folder, checkpoint, callbacks, fall_back=fall_back)
@@ -88,7 +99,7 @@ def _resume_same(
         plan.close()
     asked, found = dotted(plan.config.model_dump()), dotted(stored.model_dump())
     for key in ("algorithm.name", *given, *asked):
-        if asked[key] != found.get(key) and (key in given or key not in MACHINE_KEYS):
+        if asked[key] != found.get(key) and (key in given or key not in _MAY_DRIFT):
             advice = "Use tfrl resume --steps" if key == "run.steps" else "Choose another --out"
             raise InputError(
                 f"{folder.path} holds a run with another config: {key} is {found.get(key)} there "
@@ -100,9 +111,8 @@ def _resume_same(
 def _refuse_changes(config: Config, saved: Config, folder: RunFolder) -> None:
     """`config.yaml` may have been edited, and some edits would misread the checkpoint."""
     now, before = dotted(config.model_dump()), dotted(saved.model_dump())
-    shaping = ("algorithm.name", "env.count", "optimizer.name", "network.")
     for key, value in now.items():
-        if (key.startswith(shaping) or key.endswith("buffer_size")) and value != before[key]:
+        if _SHAPES_A_CHECKPOINT.fullmatch(key) and value != before[key]:
             raise InputError(
                 f"{key} is {value} in {folder.config_file}, but the run was saved with "
                 f"{before[key]}. Change it back, or start a new run with run.init_from."

@@ -57,6 +57,11 @@ def _check_backend(config: Config, factory: EnvFactory, facts: EnvFacts) -> None
         has_method = facts.spaces.mask_source == "method"
         _require(not has_method, f"{native} a vector form has no action_masks(). Use sync.")
     _require(
+        not (env.backend == "subprocess" or config.run.cluster) or factory.can_be_sent,
+        "The env callable holds something that cannot be sent to another process. "
+        "Name it as module:callable, or train with env.backend sync and no cluster.",
+    )
+    _require(
         not config.run.cluster or isinstance(config.algorithm, AsynchronousSettings),
         f"run.cluster places actors, and {name} has none. Use impala or a3c.",
     )
@@ -76,6 +81,11 @@ def _check_network(config: Config, spaces: Spaces) -> None:
     _require(
         network.shared or not getattr(config.algorithm, "non_overlapping_gradients", False),
         "algorithm.non_overlapping_gradients is about a shared trunk. Set network.shared to true.",
+    )
+    _require(
+        not (network.previous_reward and config.env.delay_rewards),
+        "With env.delay_rewards, network.previous_reward would be zero in training and not in use. "
+        "Turn one of them off.",
     )
     for leaf in spaces.observations:
         name = encoder_for(leaf.key, network.encoder)

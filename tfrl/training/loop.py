@@ -1,10 +1,11 @@
 """The training loop: advance, and then log, evaluate and save as each falls due."""
 
+import contextlib
 import dataclasses
 import logging
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -15,16 +16,14 @@ from tfrl.config.settings import Config
 from tfrl.envs.steps import Episodes
 from tfrl.errors import RunError
 from tfrl.runs.board import Board
-from tfrl.runs.progress import Display, Progress
+from tfrl.runs.progress import Callback, Display, Progress
 from tfrl.training.evaluator import Evaluator
 from tfrl.training.measures import Measures
 from tfrl.training.records import Records, Standing
-from tfrl.training.signals import Stopped, StopRequest
+from tfrl.training.signals import StopRequest
 from tfrl.training.trainer import Trainer
 
 log = logging.getLogger("tfrl")
-
-Callback = Callable[[Progress], object]
 
 _PROFILED_UPDATES = 5
 
@@ -50,13 +49,9 @@ class Loop:
 
     def run(self) -> dict[str, Any]:
         """Train to the end, export, and return the summary."""
-        try:
-            self._train()
-            if self.standing.evaluated_at != self.standing.steps:
-                self._evaluate()
-        except Stopped:
-            self.save()
-            raise
+        self._train()
+        if self.standing.evaluated_at != self.standing.steps:
+            self._evaluate()
         self.save()
         self.records.export()
         return self.records.summarize(finished=self.standing.steps >= self.config.run.steps)
@@ -77,7 +72,7 @@ class Loop:
                 return
             if standing.steps >= settings.steps:
                 return
-            self.stop.check()
+            self._check_for_signal()
             if time.monotonic() - self._saved >= settings.checkpoint_seconds:
                 self.save()
             if self._wants_profile and self.learner.clock.updates > 1:
@@ -118,16 +113,18 @@ class Loop:
         last = int(self.learner.clock.updates) + _PROFILED_UPDATES
         with tf.profiler.experimental.Profile(str(self.board.folder)):
             while self.learner.clock.updates < last and self.standing.steps < self.config.run.steps:
-                self.stop.check()
+                self._check_for_signal()
                 with tf.profiler.experimental.Trace("update", step_num=self.standing.steps, _r=1):
                     self._advance(self.standing.steps + 1)
 
     def _evaluate(self) -> None:
         if self.evaluator is None:
             return
-        standing, result = self.standing, self.evaluator.evaluate()
-        if self.config.run.video:
-            self.board.clip(*self.evaluator.clip(), standing.steps)
+        standing = self.standing
+        with self._saving_on_failure():
+            result = self.evaluator.evaluate()
+            if self.config.run.video:
+                self.board.clip(*self.evaluator.clip(), standing.steps)
         standing.evaluated_at, standing.last_return = standing.steps, result.mean_return
         scalars = {"eval/return": result.mean_return, "eval/length": result.mean_length}
         scalars |= {f"eval_info/{key}": value for key, value in result.info.items()}
@@ -166,12 +163,22 @@ class Loop:
             metrics=metrics,
         )
         self.display.show(progress)
-        try:
+        with self._saving_on_failure():
             answers = [callback(progress) for callback in self.callbacks]
+        return all(answer is None or answer for answer in answers)
+
+    @contextlib.contextmanager
+    def _saving_on_failure(self) -> Iterator[None]:
+        """For work between updates, which can fail or be stopped while the run's state is whole."""
+        try:
+            yield
         except Exception:
             self.save()
             raise
-        return all(answer is None or answer for answer in answers)
+
+    def _check_for_signal(self) -> None:
+        with self._saving_on_failure():
+            self.stop.check()
 
     def _tick(self) -> None:
         before, self._ticked = self._ticked, time.monotonic()

@@ -79,9 +79,10 @@ def make_plan(request: Config, make: EnvCallable | None = None, *, resuming: boo
     except BaseException:
         env.close()
         raise
-    factory.settings = config.env
+    factory = EnvFactory(config.env, make)
     plan = Plan(request, config, factory, facts, parent, env)
-    alone = config.env.count == 1 and config.env.backend == "sync" and not config.run.cluster
+    instances = config.env.count * getattr(config.algorithm, "actors", 1)
+    alone = instances == 1 and config.env.backend == "sync" and not config.run.cluster
     if not alone or config.run.eval_episodes or facts.needs_own_thread:
         plan.close()
 
@@ -93,7 +94,7 @@ def make_plan(request: Config, make: EnvCallable | None = None, *, resuming: boo
     if config.run.video:
         if not config.run.eval_episodes:
             raise InputError("run.video records an evaluation, and run.eval_episodes is 0.")
-        open_drawing_env(factory).close()
+        open_drawing_env(EnvFactory(config.env, make)).close()
     return plan
 
 
@@ -110,6 +111,11 @@ def announce(plan: Plan) -> None:
         log.info(f"  {describe_input(leaf, plan.config)}")
     if source := plan.facts.spaces.mask_source:
         log.info(f"  action_mask: from the env's {source}")
+    if plan.facts.has_graph_form and "env.backend" in chosen:
+        log.info("  This env has a graph form: env.backend=graph would be much faster.")
+    warmup = values.get("algorithm.warmup_steps", 0)
+    if warmup >= plan.config.run.steps:
+        log.warning(f"The run ends within algorithm.warmup_steps ({warmup:,}), so it cannot learn.")
 
 
 def describe_input(leaf: Leaf, config: Config) -> str:

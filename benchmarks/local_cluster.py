@@ -23,6 +23,23 @@ import psutil
 
 _INSIDE = "TFRL_LOOPBACK_ONLY"
 _START_SECONDS = 180
+_RAY = [sys.executable, "-m", "ray.scripts.scripts"]
+_STORE_BYTES = 200_000_000
+# `ray start --address` does not add a node under the setting that keeps Ray on loopback. This adds
+# one with that setting in force, as Ray's own `cluster_utils` does.
+_JOIN = f"""
+import signal, sys
+from ray._private.node import Node
+from ray._private.parameter import RayParams
+
+settings = RayParams(
+    gcs_address=sys.argv[1], num_cpus=int(sys.argv[2]), object_store_memory={_STORE_BYTES},
+    min_worker_port=0, max_worker_port=0, node_manager_port=0, dashboard_agent_listen_port=None,
+)
+node = Node(settings, head=False)
+print("Ray runtime started")
+signal.pause()
+"""
 
 
 @dataclass
@@ -51,16 +68,19 @@ def local_cluster(cpus: list[int]) -> Iterator[LocalCluster]:
         os.environ.update(
             HOME=home,
             RAY_TMPDIR=home,
+            RES_OPTIONS="attempts:0",  # the head looks a name up; this keeps it from asking DNS
             RAY_USAGE_STATS_ENABLED="0",
             RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
         )
+        subprocess.run([*_RAY, "get-auth-token", "--generate"], capture_output=True, check=True)
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
         cluster = LocalCluster(f"127.0.0.1:{port}", [])
-        for index, count in enumerate(cpus):
-            head = ["--head", f"--port={port}", "--include-dashboard=false"]
-            options = [f"--address={cluster.address}"] if index else head
-            cluster.nodes.append(_start_node([*options, f"--num-cpus={count}"], Path(home), stack))
+        head = [*_RAY, "start", "--head", "--block", f"--port={port}", f"--num-cpus={cpus[0]}"]
+        head += ["--include-dashboard=false", f"--object-store-memory={_STORE_BYTES}"]
+        others = [[sys.executable, "-c", _JOIN, cluster.address, str(n)] for n in cpus[1:]]
+        for command in (head, *others):
+            cluster.nodes.append(_start_node(command, Path(home), stack))
         yield cluster
 
 
@@ -71,9 +91,7 @@ def kill_node(node: psutil.Process) -> None:
                 process.kill()
 
 
-def _start_node(options: list[str], home: Path, stack: contextlib.ExitStack) -> psutil.Process:
-    command = [sys.executable, "-m", "ray.scripts.scripts", "start", "--block", *options]
-    command += ["--disable-usage-stats", "--object-store-memory=200000000"]
+def _start_node(command: list[str], home: Path, stack: contextlib.ExitStack) -> psutil.Process:
     log = home / f"node-{time.monotonic_ns()}.log"
     # Started elsewhere, a node finds the user's modules only if tfrl sends them.
     environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}

@@ -68,6 +68,7 @@ def local_cluster(cpus: list[int]) -> Iterator[LocalCluster]:
         os.environ.update(
             HOME=home,
             RAY_TMPDIR=home,
+            RAY_worker_niceness="0",  # or the actors starve on a busy machine
             RES_OPTIONS="attempts:0",  # the head looks a name up; this keeps it from asking DNS
             RAY_USAGE_STATS_ENABLED="0",
             RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",

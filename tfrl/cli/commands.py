@@ -1,8 +1,10 @@
 """The subcommands. Results go to standard output, and everything else to standard error."""
 
+import contextlib
 import dataclasses
 import json
 import shlex
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -51,17 +53,19 @@ def train(
 ) -> None:
     """Train a policy, and export the best one."""
     overrides = _overrides(assignments, steps)
-    _report(
-        tfrl.train(
+    with _prints_to_stderr():
+        run = tfrl.train(
             config, algo=algo, env=env, seed=seed, out=out, resume=resume, overrides=overrides
         )
-    )
+    _report(run)
 
 
 @app.command()
 def resume(run: RunPath, steps: Steps = None, assignments: Assignments = None) -> None:
     """Continue a run from its last checkpoint."""
-    _report(tfrl.resume(run, overrides=_overrides(assignments, steps)))
+    with _prints_to_stderr():
+        resumed = tfrl.resume(run, overrides=_overrides(assignments, steps))
+    _report(resumed)
 
 
 @app.command()
@@ -79,16 +83,17 @@ def evaluate(
 ) -> None:
     """Score a policy on whole episodes."""
     overrides = _overrides(assignments)
-    result = tfrl.evaluate(
-        tfrl.load(source, checkpoint=checkpoint),
-        env,
-        episodes,
-        seed=seed,
-        stochastic=stochastic,
-        max_steps=max_steps,
-        overrides=overrides,
-        video=video,
-    )
+    with _prints_to_stderr():
+        result = tfrl.evaluate(
+            tfrl.load(source, checkpoint=checkpoint),
+            env,
+            episodes,
+            seed=seed,
+            stochastic=stochastic,
+            max_steps=max_steps,
+            overrides=overrides,
+            video=video,
+        )
     print(json.dumps(dataclasses.asdict(result)) if as_json else printing.evaluation(result))
 
 
@@ -129,7 +134,8 @@ def check(
     from tfrl.config.loading import load_env_settings
     from tfrl.training import checkup
 
-    result = checkup.check(load_env_settings({"id": env}, _overrides(assignments)))
+    with _prints_to_stderr():
+        result = checkup.check(load_env_settings({"id": env}, _overrides(assignments)))
     print(printing.table([*result.facts, *(("note", note) for note in result.notes)]))
     if result.problem:
         raise tfrl.InputError(result.problem)
@@ -149,7 +155,8 @@ def compare(
     folders = [RunFolder.existing(run) for run in runs]
     if plot:
         curves.check_plot_path(plot)
-    groups = comparison.compare(folders, episodes)
+    with _prints_to_stderr():
+        groups = comparison.compare(folders, episodes)
     print(json.dumps(list(map(dataclasses.asdict, groups))) if as_json else printing.groups(groups))
     if plot:
         curves.plot({group.name: list(map(RunFolder, group.runs)) for group in groups}, plot)
@@ -159,6 +166,11 @@ def compare(
 def presets() -> None:
     """List the tuned configs that `train` takes by name."""
     print(printing.presets())
+
+
+def _prints_to_stderr() -> contextlib.AbstractContextManager[object]:
+    """What an env or Ray prints is no result."""
+    return contextlib.redirect_stdout(sys.stderr)
 
 
 def _overrides(assignments: list[str] | None, steps: str | None = None) -> dict[str, Any]:

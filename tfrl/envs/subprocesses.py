@@ -45,6 +45,7 @@ class _Worker:
             self._process = subprocess.Popen(
                 [sys.executable, "-m", worker.__name__, str(theirs.fileno()), str(os.getpid())],
                 stdin=subprocess.DEVNULL,
+                stdout=2,  # standard error, since standard output is for results
                 pass_fds=[theirs.fileno()],
                 # Ctrl-C is for the trainer, which needs the workers for its last checkpoint.
                 start_new_session=True,

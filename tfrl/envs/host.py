@@ -26,17 +26,17 @@ class HostEnv:
         arguments = [actions[leaf.name] for leaf in self.spaces.actions]
         leaves = self.spaces.inputs
         with tf.device("/CPU:0"):
-            *inputs, reward, status = tf.numpy_function(
+            *inputs, outcome = tf.numpy_function(
                 self._step,
                 arguments if active is None else [*arguments, active],
-                [*(leaf.stored_dtype for leaf in leaves), tf.float32, tf.uint8],
+                [*(leaf.stored_dtype for leaf in leaves), tf.float32],
             )
         for leaf, tensor in zip(leaves, inputs, strict=True):
             tensor.set_shape([self.count, *leaf.shape])
-        reward.set_shape([self.count])
-        status.set_shape([self.count])
+        outcome.set_shape([2, self.count])
+        reward, status = tf.unstack(outcome)
         named = {leaf.name: tensor for leaf, tensor in zip(leaves, inputs, strict=True)}
-        return TimeStep(named, reward, status)
+        return TimeStep(named, reward, tf.cast(status, tf.uint8))
 
     def take_episodes(self) -> Episodes:
         if self._failure is not None:
@@ -84,4 +84,5 @@ class HostEnv:
             self._returns[row], self._starts[row] = 0.0, self._steps
         for info in final_infos:
             self._episodes.add_info(info)
-        return [*inputs.values(), reward, status]
+        # TensorFlow takes longer over each returned array than a fast env does over a step.
+        return [*inputs.values(), np.array((reward, status), np.float32)]

@@ -25,6 +25,17 @@ def on_demand(produce: Callable[[], Any]) -> tf.data.Dataset:
     return tf.data.Dataset.counter().map(element).with_options(options)
 
 
+def pulled(produce: Callable[[], Any], device: str) -> tf.data.Iterator:
+    """An iterator over `on_demand`. It stays on the host, and `produce` runs on the device."""
+
+    def on_device() -> Any:
+        with tf.device(device):
+            return produce()
+
+    with tf.device("/CPU:0"):
+        return iter(on_demand(on_device))
+
+
 def from_host(produce: Callable[[], Any], like: Any) -> tf.data.Dataset:
     """`on_demand` for a Python function that returns arrays nested like the specs `like`."""
     specs = tf.nest.flatten(like)

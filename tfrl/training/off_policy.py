@@ -12,12 +12,13 @@ from tfrl.config.algorithms import OffPolicySettings, SACSettings, SILCRSettings
 from tfrl.envs.steps import Episodes, State
 from tfrl.experience.collector import Collector
 from tfrl.experience.expert import ExpertBuffer
-from tfrl.experience.pipelines import from_host
+from tfrl.experience.pipelines import from_host, pulled
 from tfrl.experience.prioritized import PrioritizedReplay
 from tfrl.experience.replay import Replay, Transitions, UniformReplay
 from tfrl.experience.rollout import Rollout
 from tfrl.graphs import graph_function, repeat
 from tfrl.seeds import derive_seed
+from tfrl.training.devices import device_names
 from tfrl.training.environments import open_envs
 from tfrl.training.limits import step_bytes
 from tfrl.training.measures import Measures, Sums
@@ -59,8 +60,10 @@ class OffPolicyTrainer:
                 lambda: self._replay.sample(shape, self._generator), self._like(shape)
             )
             self._blocks = iter(blocks)
-        on_device = config.run.jit and config.env.backend == "graph"
-        self._collect = graph_function(self._collect_and_count, jit=on_device)
+        if config.env.backend == "graph":
+            self._collect = graph_function(self._collect_and_count, jit=config.run.jit)
+        else:
+            self._collect = pulled(self._collect_and_count, device_names(config)[0]).get_next
         self._update_block = graph_function(self._update_each, jit=config.run.jit)
         self._learn = graph_function(self._update_next_block)
 

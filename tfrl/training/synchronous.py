@@ -8,7 +8,7 @@ import tensorflow as tf
 from tfrl.agents.learner import Learner
 from tfrl.envs.steps import Episodes, State
 from tfrl.experience.collector import Collector
-from tfrl.experience.pipelines import on_demand
+from tfrl.experience.pipelines import pulled
 from tfrl.graphs import graph_function, repeat
 from tfrl.training.devices import device_names
 from tfrl.training.environments import open_envs
@@ -36,16 +36,11 @@ class SynchronousTrainer:
         self._measures = Measures()
         self._updates_per_call = 1
 
-        def collect() -> tf.Tensor:
-            with tf.device(device):
-                return self._collector.collect()
-
         if config.env.backend == "graph" and config.run.jit and len(config.run.devices) == 1:
             self._run = graph_function(self._run_fused, jit=True)
         else:
             self._learn = compiled_update(config, learner)
-            with tf.device("/CPU:0"):
-                self._rollouts = iter(on_demand(collect))
+            self._rollouts = pulled(self._collector.collect, device)
             self._run = graph_function(self._run_piped)
 
     def advance(self, until_steps: int) -> None:

@@ -3,8 +3,8 @@ env:
   backend: graph
 algorithm:
   name: ppo
-  rollout_steps: 128
-  minibatches: 16
+  rollout_steps: 64
+  minibatches: 8
   gamma: 0.95
   gae_lambda: 0.9
 network:

@@ -24,7 +24,7 @@ def seed_global_generators(seed: int) -> None:
 def global_generator_states() -> tuple[Any, str]:
     """A value that changes whenever either global generator is drawn from."""
     _, key, position, *_ = np.random.get_state()
-    return random.getstate(), f"{key[:4]} {position}"  # type: ignore[index]
+    return random.getstate(), f"{key[:4]} {position}"
 
 
 @contextlib.contextmanager

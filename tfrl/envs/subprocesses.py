@@ -118,7 +118,7 @@ class SubprocessGroup:
         )
 
     def state(self) -> list[State]:
-        states = []
+        states: list[State] = []
         for index, one in enumerate(self._workers):
             one.send(("state", ()))
             own = self._reply(index, ("state", ()))

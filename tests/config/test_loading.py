@@ -96,6 +96,7 @@ def test_mistakes_are_named_with_their_line(load, old, new, message):
             "expands to more",
         ),
         ("env: caf\xe9".encode("latin-1"), "not UTF-8"),
+        ("env:\n  id: x\nalgorithm:\n  epochs: 2\n", r"no algorithm.name"),
         ("", "expected the sections"),
         ("env:\n  id: x\nalgorithm:\n", r"no algorithm.name"),
     ],

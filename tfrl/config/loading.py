@@ -133,8 +133,9 @@ def _unknown_key(key: str, values: dict[str, Any]) -> str:
     section, _, name = key.rpartition(".")
     sections = {other: _section(other, values).model_fields for other in Config.model_fields}
     owners = [other for other, model in ALGORITHMS.items() if name in model.model_fields]
-    if section == "algorithm" and owners and "name" in values["algorithm"]:
-        chosen = values["algorithm"]["name"]
+    if section == "algorithm" and owners:
+        if not (chosen := values["algorithm"].get("name")):
+            return "The config has no algorithm.name (--algo), which is required."
         return (
             f"'{key}' is a key of {', '.join(owners)}, not of {chosen}. "
             "Remove it, or give --algo and --env with no config."

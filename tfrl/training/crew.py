@@ -7,9 +7,9 @@ import time
 from collections.abc import Callable
 
 from tfrl.config.algorithms import AsynchronousSettings
-from tfrl.envs.steps import Episodes
+from tfrl.envs.steps import Episodes, State
 from tfrl.training.actor import Actor, Delivery, Working
-from tfrl.training.measures import Measures
+from tfrl.training.measures import Measures, Sums
 from tfrl.training.parameters import ParameterStore
 from tfrl.training.plan import Plan
 
@@ -88,3 +88,21 @@ class Crew:
             if not self.stopping.is_set():
                 self.failure = error
                 self.stopping.set()
+
+
+class CrewTrainer:
+    """The half of a `Trainer` that is the same wherever actors play. Their envs are not saved."""
+
+    _crew: Crew
+
+    def take_episodes(self) -> Episodes:
+        return self._crew.take_episodes()
+
+    def take_measures(self) -> Sums:
+        return self._crew.measures.take()
+
+    def state(self) -> State:
+        return {}
+
+    def restore(self, state: State) -> bool:
+        return False

@@ -8,20 +8,18 @@ import tensorflow as tf
 
 from tfrl.agents.learner import Learner
 from tfrl.config.algorithms import ImpalaSettings
-from tfrl.envs.steps import Episodes, State
 from tfrl.experience import pipelines
 from tfrl.experience.rollout import Rollout
 from tfrl.graphs import graph_function
 from tfrl.training.actor import Delivery
-from tfrl.training.crew import Crew
+from tfrl.training.crew import Crew, CrewTrainer
 from tfrl.training.devices import device_names
-from tfrl.training.measures import Measures, Sums
 from tfrl.training.parameters import ParameterStore, pack
 from tfrl.training.plan import Plan
 from tfrl.training.trainer import SECONDS_PER_CALL, compiled_update
 
 
-class QueuedTrainer:
+class QueuedTrainer(CrewTrainer):
     def __init__(self, plan: Plan, learner: Learner, start: int) -> None:
         config = plan.config
         assert isinstance(config.algorithm, ImpalaSettings)
@@ -32,7 +30,6 @@ class QueuedTrainer:
         self._changed = threading.Condition()
         self._unrolls = 0  # delivered and not yet learnt from
         self._closed = False
-        self._measures = Measures()
         self._batches: tf.data.Iterator | None = None
         self._learn = compiled_update(config, learner)
         self._step = graph_function(self._learn_next_batch)
@@ -51,27 +48,15 @@ class QueuedTrainer:
                 self._unrolls -= self._batch_size * has_batch
             ready = time.perf_counter()
             if has_batch:
-                self._measures.add("actors/queue_depth", len(self._queue))
+                self._crew.measures.add("actors/queue_depth", len(self._queue))
                 self._batches = self._batches or self._open_pipeline()
                 weights, steps, is_finite = self._step()
                 goes_on = bool(is_finite) and int(steps) < until_steps
                 if is_finite:
                     self._store.publish(weights.numpy())
-            self._measures.add_seconds(
+            self._crew.measures.add_seconds(
                 waiting=ready - started, updating=time.perf_counter() - ready
             )
-
-    def take_episodes(self) -> Episodes:
-        return self._crew.take_episodes()
-
-    def take_measures(self) -> Sums:
-        return self._measures.take() | self._crew.measures.take()
-
-    def state(self) -> State:
-        return {}
-
-    def restore(self, state: State) -> bool:
-        return False
 
     def close(self) -> None:
         with self._changed:
@@ -108,5 +93,5 @@ class QueuedTrainer:
                 raise StopIteration  # which ends the dataset
             delivery = self._queue.popleft()
             self._changed.notify_all()
-        self._measures.add("actors/policy_lag", self._store.newest.version - delivery.version)
+        self._crew.measures.add("actors/policy_lag", self._store.newest.version - delivery.version)
         return delivery.payload

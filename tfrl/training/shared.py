@@ -6,18 +6,16 @@ import time
 import tensorflow as tf
 
 from tfrl.agents.learner import Learner
-from tfrl.envs.steps import Episodes, State
 from tfrl.graphs import graph_function
 from tfrl.training.actor import Delivery, Gradients
-from tfrl.training.crew import Crew
+from tfrl.training.crew import Crew, CrewTrainer
 from tfrl.training.devices import device_names
-from tfrl.training.measures import Measures, Sums
 from tfrl.training.parameters import ParameterStore, pack, split_like
 from tfrl.training.plan import Plan
 from tfrl.training.trainer import SECONDS_PER_CALL
 
 
-class SharedNetworkTrainer:
+class SharedNetworkTrainer(CrewTrainer):
     """No worker waits for another's rollout. They take turns only for the optimiser's step, and
     hold their gradients while the run logs, evaluates or saves.
     """
@@ -27,7 +25,6 @@ class SharedNetworkTrainer:
         self._turn = threading.Condition()
         self._is_open = self._closed = False
         self._until_steps = self._deadline = 0.0
-        self._measures = Measures()
         self._apply = graph_function(self._apply_gradients, jit=plan.config.run.jit)
         self._store = ParameterStore(learner)
         self._crew = Crew(plan, start, self._store, self._receive)
@@ -40,18 +37,6 @@ class SharedNetworkTrainer:
             self._turn.wait_for(lambda: not self._is_open, SECONDS_PER_CALL)
             self._is_open = False
 
-    def take_episodes(self) -> Episodes:
-        return self._crew.take_episodes()
-
-    def take_measures(self) -> Sums:
-        return self._measures.take() | self._crew.measures.take()
-
-    def state(self) -> State:
-        return {}
-
-    def restore(self, state: State) -> bool:
-        return False
-
     def close(self) -> None:
         with self._turn:
             self._closed = True
@@ -63,7 +48,9 @@ class SharedNetworkTrainer:
             self._turn.wait_for(lambda: self._is_open or self._closed)
             if self._closed:
                 return
-            self._measures.add("actors/policy_lag", self._store.newest.version - delivery.version)
+            self._crew.measures.add(
+                "actors/policy_lag", self._store.newest.version - delivery.version
+            )
             weights, steps, is_finite = self._apply(delivery.payload)
             if is_finite:
                 self._store.publish(weights.numpy())

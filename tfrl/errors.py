@@ -17,6 +17,10 @@ class RunError(RuntimeError):
 class EnvCrash(RunError):
     """The env's own code raised. The original is the `__cause__`."""
 
+    @classmethod
+    def of(cls, env: str, error: BaseException) -> "EnvCrash":
+        return cls(f"{env} raised {type(error).__name__}: {error}")
+
 
 def nearest(name: str, valid: Iterable[str]) -> str:
     """A sentence that offers the valid name closest to a wrong one."""

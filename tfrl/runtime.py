@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import os
 import platform
 import sys
@@ -24,7 +25,9 @@ def start_tensorflow(
         # oneDNN doubles the speed of convolutions, and its set-up cost slows small layers.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", str(int(convolutions)))
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    with held_output() if is_first and _quiet() else contextlib.nullcontext():
+    _prefer_quick_compiles()
+    hushed = held_output() if is_first and _quiet() else contextlib.nullcontext()
+    with paused_garbage_collection(), hushed:
         import tensorflow as tf
 
         # Thread pools cannot be resized once a program has run an op.
@@ -40,6 +43,18 @@ def start_tensorflow(
 
 def ask_for_quiet() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+
+@contextlib.contextmanager
+def paused_garbage_collection() -> Iterator[None]:
+    """Large imports make many objects and no garbage, and Python would search them repeatedly."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def keep_freed_memory() -> None:
@@ -68,6 +83,14 @@ def keep_thread_state() -> None:
 def core_count() -> int:
     """The cores that this process may use."""
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def _prefer_quick_compiles() -> None:
+    """XLA's older CPU code generator compiles a quarter sooner, and its kernels are as fast."""
+    flags, option = os.environ.get("XLA_FLAGS", ""), "--xla_backend_extra_options"
+    # XLA_FLAGS may also be the name of a file.
+    if option not in flags and (not flags or flags.lstrip().startswith("--")):
+        os.environ["XLA_FLAGS"] = f"{flags} {option}=xla_cpu_disable_new_fusion_emitters=1".strip()
 
 
 def _quiet() -> bool:

@@ -56,6 +56,7 @@ def test_sloppy_envs_and_every_host_backend_give_the_clean_result(train):
     assert same_learners(clean.path, train("a2c", toy_envs.Sloppy).path)
     in_workers = train("a2c", "CartPole-v1", env__backend="subprocess", env__workers=3)
     assert same_learners(clean.path, in_workers.path)
+    assert clean.summary["best_return"] == in_workers.summary["best_return"]
 
 
 @pytest.mark.parametrize("backend", ["sync", "subprocess"])
@@ -148,6 +149,20 @@ def test_a_lost_worker_is_restarted(train, tmp_path, messages, fault, notice):
     run = train("a2c", FAULTY, env__kwargs=kwargs, env__backend="subprocess", env__step_timeout=3)
     assert run.summary["finished"]
     assert any(notice in text and "Restarting it (1 of 3)" in text for text in messages)
+    assert not workers()
+
+
+@pytest.mark.parametrize(
+    ("fault", "notice"),
+    [("raise", "toy_envs.py"), ("exit", "exited with status 7"), ("hang", "timed out after 3 s")],
+)
+def test_a_lost_evaluation_is_played_again(train, tmp_path, messages, fault, notice):
+    # Only the evaluation env lives to take step 100.
+    kwargs = {"fault": fault, "at": 100, "marker": str(tmp_path / "marker")}
+    changes = {"env__count": 1, "env__step_timeout": 3, "run__steps": 40, "run__eval_episodes": 30}
+    run = train("a2c", FAULTY, env__kwargs=kwargs, env__backend="subprocess", **changes)
+    assert run.summary["best_return"] == 5
+    assert any("evaluation env" in text and notice in text for text in messages)
     assert not workers()
 
 

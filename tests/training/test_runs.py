@@ -1,6 +1,5 @@
 """Properties of whole runs."""
 
-import os
 import subprocess
 import sys
 import threading
@@ -126,17 +125,22 @@ def test_a_callback_that_raises_loses_nothing(train, tmp_path):
     assert tfrl.load(tmp_path).metadata["steps"] >= 100
 
 
+PEAK_OF = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("algo", "steps"), [("ppo", 20_000), ("impala", 20_000), ("sac", 3_000)])
 def test_a_run_ten_times_as_long_has_the_same_peak_memory(tmp_path, algo, steps):
     def peak_megabytes(total):
         out = tmp_path / str(total)
         command = training_command(algo, "CartPole-v1", out, run__steps=total, run__jit=True)
-        process = subprocess.Popen(command, cwd=ROOT)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = status
-        assert status == 0
-        return usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+        # A child inherits its parent's peak, so a small process comes between.
+        measured = subprocess.check_output([sys.executable, "-c", PEAK_OF, *command], cwd=ROOT)
+        return int(measured.split()[-1]) / (2**20 if sys.platform == "darwin" else 2**10)
 
     short, long = peak_megabytes(steps), peak_megabytes(10 * steps)
     assert long < min(1.03 * short, 1500)

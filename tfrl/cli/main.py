@@ -1,5 +1,7 @@
 """The `tfrl` command: running a subcommand, and turning what happens into an exit status."""
 
+import atexit
+import gc
 import signal
 import sys
 import traceback
@@ -17,6 +19,7 @@ def main() -> None:
     debug = len(arguments) < len(sys.argv[1:])
     ask_for_quiet()
     show_messages()
+    atexit.register(gc.freeze)  # or Python ends by taking TensorFlow apart, object by object
     signal.signal(signal.SIGTERM, _exit_on_signal)
     try:
         app(arguments, prog_name="tfrl")

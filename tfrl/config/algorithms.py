@@ -9,12 +9,18 @@ from tfrl.config.fields import Count, Fraction, Natural, Number, OrNone, Positiv
 
 class AlgorithmSettings(Section):
     prefers: ClassVar[dict[str, dict[str, Any]]] = {}
+    reads_behaviour_log_prob: ClassVar[bool] = False
 
     name: str
     gamma: Fraction = 0.99
     rollout_steps: Count = 128
     normalize_rewards: bool = False
     clip_rewards: bool = False
+
+    @property
+    def collectors(self) -> int:
+        """How many sets of `env.count` envs are played."""
+        return 1
 
 
 class ReinforceSettings(AlgorithmSettings):
@@ -40,6 +46,8 @@ class A2CSettings(ActorCriticSettings):
 
 
 class PPOSettings(ActorCriticSettings):
+    reads_behaviour_log_prob = True
+
     name: Literal["ppo"] = "ppo"
     gae_lambda: Fraction = 0.95
     entropy_weight: Weight = 0.0
@@ -51,6 +59,10 @@ class PPOSettings(ActorCriticSettings):
 
 class AsynchronousSettings(ActorCriticSettings):
     actors: Annotated[Count, Field(le=1024)] = 4
+
+    @property
+    def collectors(self) -> int:
+        return self.actors
 
 
 class A3CSettings(AsynchronousSettings):
@@ -77,6 +89,7 @@ class ImpalaSettings(AsynchronousSettings):
             "epsilon": 1.6e-4,
         },
     }
+    reads_behaviour_log_prob = True
 
     name: Literal["impala"] = "impala"
     rollout_steps: Count = 20

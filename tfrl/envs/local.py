@@ -119,7 +119,7 @@ class LocalGroup:
             error.row = row
             raise
         except (Exception, SystemExit) as error:
-            raise EnvCrash(f"{self._place(row)} raised {type(error).__name__}: {error}") from error
+            raise EnvCrash.of(self._place(row), error) from error
         reward_array, status = np.array(rewards, np.float32), np.frombuffer(statuses, np.uint8)
         return Steps(self._inputs, reward_array, status, final_infos)
 

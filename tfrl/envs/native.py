@@ -31,7 +31,7 @@ class NativeGroup:
             place = f"Env {error.row} of {self._spec.name}, at step {self._lengths[error.row]}"
             raise RunError(f"{place} of its episode: {error}.") from None
         except Exception as error:
-            raise EnvCrash(f"{self._spec.name} raised {type(error).__name__}: {error}") from error
+            raise EnvCrash.of(self._spec.name, error) from error
 
     def state(self) -> list[State]:
         return [{"untouched": self._over is None}] * self._envs.num_envs

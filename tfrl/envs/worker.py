@@ -9,7 +9,6 @@ import time
 import traceback
 from multiprocessing.connection import Connection
 
-from tfrl.envs.local import LocalGroup
 from tfrl.errors import EnvCrash, RunError
 from tfrl.seeds import seed_global_generators
 
@@ -18,17 +17,17 @@ DONE, REFUSED, CRASHED = range(3)
 
 
 def serve(connection: Connection) -> None:
-    """Make the envs, then call the group's methods as the parent asks, until it hangs up."""
-    group = None
+    """Build what holds the envs, then call its methods as the parent asks, until it hangs up."""
+    envs = None
     try:
         sys.path[:] = connection.recv()
-        factory, spec = pickle.loads(connection.recv())
-        seed_global_generators(spec.seeds[0])
-        group = LocalGroup.make(factory, spec)
+        build, seed = pickle.loads(connection.recv())
+        seed_global_generators(seed)
+        envs = build()
         connection.send((DONE, None))
         while True:
             method, arguments = connection.recv()
-            connection.send((DONE, getattr(group, method)(*arguments)))
+            connection.send((DONE, getattr(envs, method)(*arguments)))
     except (EOFError, ConnectionError):
         pass
     except EnvCrash as crash:
@@ -39,8 +38,8 @@ def serve(connection: Connection) -> None:
     except Exception:
         connection.send((CRASHED, f"A worker failed:\n{traceback.format_exc().rstrip()}"))
     finally:
-        if group is not None:
-            group.close()
+        if envs is not None:
+            envs.close()
 
 
 def _exit_when_orphaned(parent: int) -> None:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tfrl.errors import InputError, import_extra
+from tfrl.errors import import_extra
+from tfrl.runs.files import check_destination
 from tfrl.runs.folder import RunFolder
 from tfrl.runtime import start_tensorflow
 
@@ -14,10 +15,7 @@ _FORMATS = (".png", ".svg", ".pdf")
 
 def check_plot_path(path: Path) -> None:
     import_extra("matplotlib", "plots", "--plot")
-    if path.suffix.lower() not in _FORMATS:
-        raise InputError(f"Cannot write {path}: a plot's name ends in {' or '.join(_FORMATS)}.")
-    if not path.parent.is_dir():
-        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
+    check_destination(path, "a plot", _FORMATS)
 
 
 def read_curve(folder: RunFolder, tag: str = "episode/return") -> tuple[list[int], list[float]]:

@@ -11,6 +11,7 @@ import gymnasium as gym
 
 from tfrl.envs import reading
 from tfrl.envs.factory import EnvFactory
+from tfrl.envs.remote import WorkerLost
 from tfrl.envs.steps import Episodes, numbers_in
 from tfrl.errors import EnvCrash, RunError
 from tfrl.evaluation.players import Episode, Player
@@ -103,7 +104,7 @@ def _step(episode: Episode, name: str, action: Any) -> bool:
 def _call(name: str, method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     try:
         return method(*args, **kwargs)
+    except WorkerLost:
+        raise
     except Exception as error:
-        raise EnvCrash(
-            f"An evaluation env of {name} raised {type(error).__name__}: {error}"
-        ) from error
+        raise EnvCrash.of(f"An evaluation env of {name}", error) from error

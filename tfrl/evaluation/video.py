@@ -10,6 +10,7 @@ import numpy as np
 
 from tfrl.envs.factory import EnvFactory
 from tfrl.errors import InputError, import_extra, missing_extra
+from tfrl.runs.files import check_destination
 
 _FORMATS = (".mp4", ".webm", ".gif")
 
@@ -48,10 +49,7 @@ def frame_rate(env: gym.Env) -> float:
 
 
 def check_video_path(path: Path) -> None:
-    if path.suffix.lower() not in _FORMATS:
-        raise InputError(f"Cannot write {path}: a video's name ends in {' or '.join(_FORMATS)}.")
-    if not path.parent.is_dir():
-        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
+    check_destination(path, "a video", _FORMATS)
 
 
 @contextlib.contextmanager

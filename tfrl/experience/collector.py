@@ -63,7 +63,7 @@ class Collector:
         self._steps = config.algorithm.rollout_steps + whole_episodes
         self._whole_episodes = whole_episodes
         self._warming_up = warming_up
-        self._records_log_probs = config.algorithm.name in ("impala", "ppo")
+        self._records_log_probs = config.algorithm.reads_behaviour_log_prob
         self._random = RandomStream(derive_seed(config.run.seed, "actions", *stream))
         tracks_return = config.algorithm.normalize_rewards
         start = _Carry(

@@ -26,7 +26,8 @@ class Policy:
         self._signature = functools.cache(signature)
         self._trusted = trusted  # whether code that the metadata names may be imported
         self._spaces = spaces_from_json(metadata["spaces"])
-        self._specs = self._signature(names.GREEDY).structured_input_signature[1]
+        specs = self._signature(names.GREEDY).structured_input_signature[1]
+        self._rows = {k: (tuple(x.shape[1:]), x.dtype.as_numpy_dtype) for k, x in specs.items()}
 
     def act(
         self,
@@ -70,30 +71,30 @@ class Policy:
             ) from error
         if mask is None and isinstance(observation, Mapping):
             mask = observation.get(MASK)
-        if mask is not None and MASK not in self._specs:
+        if mask is not None and MASK not in self._rows:
             raise InputError(f"This policy was trained without masks, so it takes no {MASK}.")
         optional = {MASK: mask, names.STATE: state, names.PREVIOUS_REWARD: reward}
-        return given | {k: v for k, v in optional.items() if v is not None and k in self._specs}
+        return given | {k: v for k, v in optional.items() if v is not None and k in self._rows}
 
     def _run(self, given: Mapping[str, Any], stochastic: bool) -> Arrays:
         """Call a signature with batches by input name. A missing state starts new episodes."""
-        if MASK in self._specs and MASK not in given:
+        if MASK in self._rows and MASK not in given:
             raise InputError(f"This policy was trained with masks. Pass {MASK}.")
         count = np.shape(given[self._spaces.observations[0].name])[:1]
         tensors = {}
-        for name, spec in self._specs.items():
-            expected = (*count, *spec.shape[1:])
+        for name, (row_shape, dtype) in self._rows.items():
+            expected = (*count, *row_shape)
             array = np.asarray(given[name]) if name in given else np.zeros(expected)
             if name == names.PREVIOUS_REWARD and not array.ndim:
                 array = np.full(expected, array)
             if not count or array.shape != expected or array.dtype.kind not in "biuf":
                 raise InputError(
                     f"'{name}' has shape {array.shape} and dtype {array.dtype} as a batch; "
-                    f"expected numbers of shape {spec.shape}."
+                    f"expected numbers of shape {(None, *row_shape)}."
                 )
             if array.dtype.kind == "f" and not np.isfinite(array).all():
                 raise InputError(f"'{name}' holds NaN or infinity.")
-            tensors[name] = tf.constant(array.astype(spec.dtype.as_numpy_dtype))
+            tensors[name] = tf.constant(array.astype(dtype))
         try:
             outputs = self._signature(names.SAMPLE if stochastic else names.GREEDY)(**tensors)
         except tf.errors.InvalidArgumentError as error:

@@ -1,12 +1,12 @@
-"""Writing a file so that a crash or a full disk leaves the old one or the new one, whole."""
+"""Writing files: checking the place first, and never leaving half of one."""
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from tfrl.errors import RunError
+from tfrl.errors import InputError, RunError
 
 
 @contextlib.contextmanager
@@ -29,3 +29,11 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             os.fsync(folder)
     finally:
         os.close(folder)
+
+
+def check_destination(path: Path, kind: str, suffixes: Sequence[str]) -> None:
+    """Refuse a file that could not be written, before the work that would fill it."""
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"Cannot write {path}: {kind}'s name ends in {' or '.join(suffixes)}.")
+    if not path.parent.is_dir():
+        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")

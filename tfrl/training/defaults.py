@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from tfrl import imports
-from tfrl.config.algorithms import AsynchronousSettings, OffPolicySettings
+from tfrl.config.algorithms import OffPolicySettings
 from tfrl.config.encoders import encoder_for
 from tfrl.config.loading import dotted, load_config
 from tfrl.config.settings import Config
@@ -139,7 +139,7 @@ def _off_policy(config: Config, spaces: Spaces) -> dict[str, Any]:
 
 def _placement(config: Config, factory: EnvFactory, facts: EnvFacts) -> dict[str, Any]:
     settings, env = config.algorithm, config.env
-    actors = settings.actors if isinstance(settings, AsynchronousSettings) else 1
+    actors = settings.collectors
     needs_wrapping = env.wrappers or settings.name == "reinforce"
     # A waiting env releases the interpreter lock, so an actor's one env needs no process.
     alone_and_waiting = facts.waits and env.count == 1

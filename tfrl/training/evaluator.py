@@ -8,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from tfrl.evaluation import video
+from tfrl.evaluation.isolated import IsolatedEnvs
 from tfrl.evaluation.players import Episode, batched_player
 from tfrl.evaluation.scoring import Evaluation, envs_to_open, score
 from tfrl.exporting.policy import Policy
@@ -25,15 +26,25 @@ class Evaluator:
     def __init__(self, plan: Plan, policy: Policy, check: Callable[[], None]) -> None:
         self._settings, self._name, self._check = plan.config.run, plan.config.env.id, check
         self._player = batched_player(policy, plan.facts.spaces, stochastic=False)
+        self._isolated: IsolatedEnvs | None = None
+        self._envs: Sequence[gym.Env]
         with contextlib.ExitStack() as stack, borrowed_global_generators(self._settings.eval_seed):
             count = envs_to_open(plan.factory, self._settings.eval_episodes)
-            self._envs = [stack.enter_context(plan.factory()) for _ in range(count)]
+            if plan.config.env.backend == "subprocess":
+                self._isolated = IsolatedEnvs(plan.factory, count, self._settings.eval_seed)
+                stack.callback(self._isolated.close)
+                self._envs = self._isolated.envs
+            else:
+                self._envs = [stack.enter_context(plan.factory()) for _ in range(count)]
             if self._settings.video:
                 self._drawing_env = stack.enter_context(video.open_drawing_env(plan.factory))
             self.close = stack.pop_all().close
 
     def evaluate(self) -> Evaluation:
-        return self._play(self._envs, self._settings.eval_episodes, lambda playing: self._check())
+        def play() -> Evaluation:
+            return self._play(self._envs, self._settings.eval_episodes, lambda _: self._check())
+
+        return self._isolated.retrying(play) if self._isolated else play()
 
     def clip(self) -> tuple[list[np.ndarray], float]:
         """Small frames from the start of one episode, and their rate."""

@@ -14,6 +14,7 @@ from tfrl.envs.steps import State
 from tfrl.errors import InputError
 from tfrl.runs.folder import Run, RunFolder
 from tfrl.runs.progress import Callback
+from tfrl.runtime import paused_garbage_collection
 from tfrl.training import devices
 from tfrl.training.defaults import given_keys
 from tfrl.training.plan import MACHINE_KEYS, Plan, announce, make_plan
@@ -136,6 +137,7 @@ def _train(
     )
     announce(plan)
     with deferred_signals() as stop:
-        from tfrl.training.assembly import run_training
+        with paused_garbage_collection():
+            from tfrl.training.assembly import run_training
 
         return Run(folder.path, run_training(plan, folder, checkpoint, callbacks, stop))

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import logging
 import math
 import time
 from collections.abc import Iterator, Sequence
@@ -22,8 +21,6 @@ from tfrl.training.measures import Measures
 from tfrl.training.records import Records, Standing
 from tfrl.training.signals import StopRequest
 from tfrl.training.trainer import Trainer
-
-log = logging.getLogger("tfrl")
 
 _PROFILED_UPDATES = 5
 

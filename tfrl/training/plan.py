@@ -81,7 +81,7 @@ def make_plan(request: Config, make: EnvCallable | None = None, *, resuming: boo
         raise
     factory = EnvFactory(config.env, make)
     plan = Plan(request, config, factory, facts, parent, env)
-    instances = config.env.count * getattr(config.algorithm, "actors", 1)
+    instances = config.env.count * config.algorithm.collectors
     alone = instances == 1 and config.env.backend == "sync" and not config.run.cluster
     if not alone or config.run.eval_episodes or facts.needs_own_thread:
         plan.close()

@@ -2,13 +2,13 @@
 
 import argparse
 import json
-import subprocess
 import sys
 import tempfile
 
 import tfrl
 from benchmarks.contenders.tfrl import config
 from benchmarks.markdown import table
+from benchmarks.processes import run
 from benchmarks.stopwatch import Stopwatch
 from benchmarks.workloads import WORKLOADS
 
@@ -35,10 +35,7 @@ def rate(case: str, device: str) -> float:
 
 def in_own_process(case: str, device: str) -> float:
     command = [sys.executable, "-m", __spec__.name, "--case", case, "--device", device]
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr.splitlines()[-1])
-    return json.loads(done.stdout)
+    return run(command).report
 
 
 def main() -> None:

@@ -14,15 +14,19 @@ _MAXRSS_PER_MEGABYTE = 1e6 if sys.platform == "darwin" else 1e6 / 1024
 
 
 class Outcome(NamedTuple):
-    report: dict[str, Any]  # the JSON on the last line of its standard output
+    report: Any  # the JSON on the last line of its standard output
     seconds: float  # from its start to its exit
     peak_megabytes: float  # resident memory; the env workers that it starts are not added
 
 
 def run_module(python: Path, module: str, *arguments: object) -> Outcome:
-    """Run `python -m module` with GPUs hidden. If it fails, exit with its own messages."""
-    command = [str(python), "-m", module, *map(str, arguments)]
-    environment = os.environ | {"CUDA_VISIBLE_DEVICES": "-1", "JAX_PLATFORMS": "cpu"}
+    """Run `python -m module` with GPUs hidden."""
+    hidden = {"CUDA_VISIBLE_DEVICES": "-1", "JAX_PLATFORMS": "cpu"}
+    return run([str(python), "-m", module, *map(str, arguments)], os.environ | hidden)
+
+
+def run(command: list[str], environment: dict[str, str] | None = None) -> Outcome:
+    """If the command fails, exit with its own messages."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as messages:
         start = time.perf_counter()
         process = subprocess.Popen(command, stdout=output, stderr=messages, env=environment)

@@ -19,7 +19,7 @@ from tfrl.experience.expert import ExpertBuffer
 from tfrl.experience.prioritized import PrioritizedReplay
 from tfrl.experience.replay import Replay, UniformReplay
 from tfrl.experience.rollout import Rollout
-from tfrl.training.limits import step_bytes
+from tfrl.training.footprint import step_bytes
 
 _SPACES = Spaces(spaces.Box(-np.inf, np.inf, (11,)), spaces.Box(-1, 1, (3,)))
 _SIZES = (100_000, 1_000_000)

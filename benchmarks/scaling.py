@@ -6,13 +6,13 @@ transport allows. The learner's own rate is that of its update on one batch, ove
 
 import argparse
 import json
-import subprocess
 import sys
 import tempfile
 
 import tfrl
 from benchmarks.local_cluster import local_cluster, loopback_only
 from benchmarks.markdown import table
+from benchmarks.processes import run
 from benchmarks.stopwatch import Stopwatch
 
 _ACTORS = (1, 8)
@@ -72,10 +72,7 @@ def measure(part: str, seconds: float) -> object:
 
 def in_own_process(part: str, seconds: float) -> object:
     command = [sys.executable, "-m", __spec__.name, "--part", part, "--seconds", str(seconds)]
-    done = subprocess.run(loopback_only(command), capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    return json.loads(done.stdout.splitlines()[-1])
+    return run(loopback_only(command)).report
 
 
 def main() -> None:

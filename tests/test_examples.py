@@ -1,10 +1,13 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import tfrl
-from tests.inspecting import ROOT, last_learner
+from examples.inventory import Inventory
+from tests.inspecting import ROOT, command, last_learner
+from tests.serving.conftest import running_server
 
 
 @pytest.fixture(autouse=True)
@@ -30,8 +33,29 @@ def test_the_matching_task_trains_its_own_encoder(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_inventory_policy_beats_the_rule(tmp_path):
-    tfrl.train("examples/inventory.yaml", out=tmp_path)
-    lines = subprocess.check_output([sys.executable, "examples/inventory.py", tmp_path], text=True)
-    rule, policy = (float(line.split("profit ")[1].split(",")[0]) for line in lines.splitlines())
-    assert policy > rule
+def test_inventory_from_check_to_serve(tmp_path):
+    run = tmp_path / "inventory"
+    checked = command("check", "examples/inventory.py:Inventory")
+    assert checked.returncode == 0, checked.stderr
+    assert "from the env's method" in checked.stdout
+    assert command("train", "examples/inventory.yaml", "--out", run).returncode == 0
+
+    lines = subprocess.check_output([sys.executable, "examples/inventory.py", run], text=True)
+    print(lines)
+    rule, trained = (float(line.split("profit ")[1].split(",")[0]) for line in lines.splitlines())
+    assert trained > rule
+
+    env, policy = Inventory(), tfrl.load(run)
+    observation, _ = env.reset(seed=0)
+    state, served_state = None, [0.0] * 64
+    with running_server(run, tmp_path / "log") as server:
+        for _ in range(20):
+            inputs = {f"observation_{k}": np.asarray(v).tolist() for k, v in observation.items()}
+            inputs |= {"action_mask": env.action_masks().tolist(), "state": served_state}
+            _, reply = server.request(
+                "POST", "/v1/models/inventory:predict", {"instances": [inputs]}
+            )
+            [served] = reply["predictions"]
+            action, state = policy.act(observation, state, action_mask=env.action_masks())
+            assert served["action"] == action.tolist()
+            observation, served_state = env.step(action)[0], served["next_state"]

@@ -36,3 +36,10 @@ def test_the_wheel_trains_a_preset_outside_the_checkout(tmp_path):
     assert (tmp_path / "tfrl" / "py.typed").is_file()
     assert (tmp_path / "tfrl" / "configs" / "cartpole-ppo.yaml").is_file()
     assert command("train", "cartpole-ppo", "--steps=500", cwd=tmp_path).returncode == 0
+
+
+@pytest.mark.slow
+def test_the_manuals_python_example_runs(tmp_path):
+    example = re.search(r"```python\n(.+?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)[1]
+    printed = subprocess.check_output([sys.executable, "-c", example], cwd=tmp_path, text=True)
+    assert float(printed) > 100

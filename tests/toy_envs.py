@@ -304,3 +304,34 @@ class Fractions(Toy):
 
 
 gym.register("ToyCue-v0", Cue)
+
+
+class NestedMask(Toy):
+    """Its mask's keys are not in the order of the space, and its one legal action pays."""
+
+    action_space = spaces.Tuple(
+        [spaces.Dict({"move": spaces.Discrete(2), "fire": spaces.Discrete(2)}), UNIT]
+    )
+
+    def info(self):
+        return {"action_mask": ({"move": [1, 0], "fire": [0, 1]}, None)}
+
+    def reward(self, action):
+        return float(action[0] == {"move": 0, "fire": 1})
+
+
+class OnePerProcess(Toy):
+    """A simulator with a handle in its observation, that a process may have open only once."""
+
+    observation_space = spaces.Dict(level=UNIT)
+    is_open = False
+
+    def __init__(self):
+        assert not OnePerProcess.is_open
+        OnePerProcess.is_open = True
+
+    def observe(self):
+        return {"level": vector(0), "handle": threading.Lock()}
+
+    def close(self):
+        OnePerProcess.is_open = False

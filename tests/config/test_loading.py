@@ -74,6 +74,10 @@ def test_files_as_people_save_them(load, content):
         ("1000000", "true", r"line 8: 'run.steps' cannot be True"),
         ("1000000", "1,000", r"line 8: 'run.steps' cannot be '1,000'"),
         ("0.0001", ".nan", r"line 6: 'optimizer.learning_rate' cannot be nan"),
+        ("run:\n  steps", "run.steps", r"line 7: 'run.steps' has a dot.*under 'run:'"),
+        ("1000000", "1e30", r"line 8: 'run.steps' cannot be .*too large"),
+        ("1000000", "!!bool maybe", r"does not fit its !! tag"),
+        ("-v1", "-v1\n  kwargs: {sizes: {1: 2}}", r"line 3: 'env.kwargs' has the key 1"),
         ("  name", "\tname", r"line 4: YAML takes no tabs"),
         ("-v1", "-v1\n  backend: subproces", r"line 3: .*Did you mean 'subprocess'"),
         ("  steps", "  cluster: local\n  steps", r"line 8: .*HOST:PORT"),
@@ -112,6 +116,12 @@ def test_assignments_are_yaml_and_win():
     config = load_config("pendulum-ppo", parse_assignments(texts))
     assert (config.run.steps, config.run.seed) == (1000, 10)
     assert (config.network.hidden, config.env.kwargs) == ([8, 4], {"g": 0.1})
+
+
+def test_no_break_spaces_are_layout_except_between_words():
+    assert yaml_text.parse("a:\n\xa0\xa0b:\xa0my\xa0env\xa0\n", "test").value == {
+        "a": {"b": "my\xa0env"}
+    }
 
 
 def test_text_that_looks_like_something_else_survives_being_written():

@@ -13,7 +13,7 @@ from tests.inspecting import plan_for
 from tfrl.envs.space_json import spaces_from_json, spaces_to_json
 from tfrl.envs.spaces import Spaces
 from tfrl.networks.actions import ActionCodec
-from tfrl.training.plan import describe_input
+from tfrl.training.announcing import describe_input
 
 shapes = st.lists(st.integers(1, 2), max_size=3).map(tuple)
 starts = st.integers(-3, 3)

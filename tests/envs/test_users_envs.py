@@ -11,8 +11,10 @@ import tfrl
 from tests import toy_envs
 from tests.conftest import ALGORITHMS
 from tests.inspecting import last_checkpoint, plan_for, same_learners
+from tfrl.config.loading import load_env_settings
 from tfrl.evaluation.curves import read_curve
 from tfrl.runs.folder import RunFolder
+from tfrl.training import checkup
 from tfrl.training.environments import open_envs
 
 FAULTY = "tests.toy_envs:Faulty"
@@ -44,6 +46,25 @@ def test_masks_hold_in_training_evaluation_and_export(train, algo, kwargs, chang
     assert policy.act(observation, action_mask=[0, 0, 1, 1, 0])[0].tolist() == [3, 0]
     with pytest.raises(tfrl.InputError, match="allows no action"):
         policy.act(observation, action_mask=[1, 1, 1, 0, 0])
+
+
+def test_a_nested_mask_follows_the_order_of_the_space(train):
+    run = train("a2c", toy_envs.NestedMask)
+    assert run.summary["best_return"] == 5
+    masks = ({"move": np.eye(2), "fire": np.eye(2)[::-1]}, None)
+    (choices, _), _ = tfrl.load(run.path).act_batch(np.zeros((2, 1)), action_mask=masks)
+    assert (choices["move"].tolist(), choices["fire"].tolist()) == ([0, 1], [1, 0])
+
+
+def test_masks_that_cannot_apply_are_not_dropped_in_silence(messages):
+    class Switches(toy_envs.Toy):
+        action_space = gym.spaces.MultiBinary(2)
+
+        def action_masks(self):
+            return [True, False, True, True]
+
+    plan_for("ppo", Switches)
+    assert any("are ignored" in text and "MultiDiscrete" in text for text in messages)
 
 
 def test_a_mask_that_allows_nothing_names_the_env():
@@ -166,6 +187,26 @@ def test_a_lost_evaluation_is_played_again(train, tmp_path, messages, fault, not
     assert not workers()
 
 
+def test_a_simulator_that_needs_a_process_to_itself_is_evaluated(train):
+    changes = {"env__backend": "subprocess", "env__count": 2, "env__workers": 2}
+    assert train("a2c", toy_envs.OnePerProcess, **changes).summary["best_return"] == 5
+
+
+@pytest.mark.parametrize("failure", [SystemExit(0), KeyError("stuck")])
+def test_an_evaluation_env_that_fails_in_its_masks_is_named_and_the_run_saved(
+    train, tmp_path, failure
+):
+    class Failing(toy_envs.Toy):
+        def action_masks(self):
+            if self.np_random_seed == 77:
+                raise failure
+            return [True, True]
+
+    with pytest.raises(tfrl.RunError, match=f"An evaluation env .* {type(failure).__name__}"):
+        train("a2c", Failing, out=tmp_path, run__eval_seed=77)
+    assert last_checkpoint(tmp_path)["steps"] >= 200
+
+
 def test_restarts_run_out(train):
     with pytest.raises(tfrl.RunError, match=r"(?s)Env 0 .*gearbox.*max_restarts is 1"):
         train(
@@ -274,3 +315,10 @@ def test_what_cannot_work_is_refused_before_training(algo, env, changes, message
 def test_blackjack_has_defaults_for_every_algorithm(algo):
     plan = plan_for(algo, lambda: gym.make("Blackjack-v1", max_episode_steps=20))
     assert plan.config.network.encoder == {"0": "mlp", "1": "mlp", "2": "mlp"}
+
+
+def test_the_checkup_heeds_the_backend():
+    native = checkup.check(load_env_settings({"id": "CartPole-v1", "backend": "native"}, {}))
+    assert dict(native.facts)["exact resume"].startswith("no")
+    with pytest.raises(tfrl.InputError, match="has no graph form"):
+        checkup.check(load_env_settings({"id": "tests.toy_envs:Toy", "backend": "graph"}, {}))

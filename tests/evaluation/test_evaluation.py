@@ -70,3 +70,19 @@ def test_runs_are_grouped_by_all_but_their_seed(train, tmp_path):
     assert single.interval is None
     curves.plot({"$odd_{name$": folders}, tmp_path / "curves.png")
     assert imageio.imread(tmp_path / "curves.png").std() > 0
+
+
+def test_a_run_on_a_lambda_is_compared_on_a_named_env(train):
+    folders = [RunFolder(train("a2c", lambda: toy_envs.Toy(), env__max_episode_steps=3).path)]
+    with pytest.raises(tfrl.InputError, match="Name it with --env"):
+        comparison.compare(folders, episodes=2)
+    assert comparison.compare(folders, episodes=2, env="tests.toy_envs:Toy")[0].scores == [3]
+
+
+def test_a_comparison_counts_real_steps_and_overlooks_timeouts(train, messages):
+    stop = [lambda progress: False]
+    changes = {"run__steps": 10_000, "run__eval_max_steps": 7}
+    runs = [train("a2c", toy_envs.Forever, stop, env__step_timeout=t, **changes) for t in (1, 2)]
+    [group] = comparison.compare([RunFolder(run.path) for run in runs], episodes=2)
+    assert (group.steps, group.scores) == (runs[0].summary["steps"], [7, 7])
+    assert any("a seed more than once" in text for text in messages)

@@ -206,6 +206,12 @@ def test_a_new_total_stretches_the_schedule(train):
     assert {path.name for path in (run.path / "saved_model").iterdir()} == {"1", "2"}
 
 
+def test_a_schedulers_command_survives_a_change_of_timeout(train, tmp_path):
+    train("a2c", "CartPole-v1", [lambda progress: False], tmp_path)
+    tfrl.resume(tmp_path, overrides={"env.step_timeout": 99})
+    assert train("a2c", "CartPole-v1", out=tmp_path, resume=True).summary["finished"]
+
+
 def test_a_damaged_checkpoint_gives_way_to_the_one_before(train, messages):
     run = train("a2c", "CartPole-v1", run__checkpoint_seconds=0, run__steps=400)
     newest = max((run.path / "checkpoints").glob("step-*"))

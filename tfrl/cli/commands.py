@@ -146,6 +146,9 @@ def compare(
     runs: Annotated[list[Path], Argument(metavar="RUN...", help="Finished runs.")],
     plot: Annotated[Path | None, Option(metavar="FILE", help="Draw learning curves.")] = None,
     episodes: Annotated[int, Option(metavar="N", min=1, help="Episodes for each run.")] = 100,
+    env: Annotated[
+        str | None, Option(metavar="ID", help="The env of runs that were given a lambda.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Group runs that differ only by seed, and score them on fresh episodes."""
@@ -156,7 +159,7 @@ def compare(
     if plot:
         curves.check_plot_path(plot)
     with _prints_to_stderr():
-        groups = comparison.compare(folders, episodes)
+        groups = comparison.compare(folders, episodes, env)
     print(json.dumps(list(map(dataclasses.asdict, groups))) if as_json else printing.groups(groups))
     if plot:
         curves.plot({group.name: list(map(RunFolder, group.runs)) for group in groups}, plot)

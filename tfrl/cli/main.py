@@ -13,6 +13,10 @@ from tfrl.errors import EnvCrash, InputError, RunError
 from tfrl.runtime import ask_for_quiet
 
 
+class _Terminated(BaseException):
+    """SIGTERM. It is no `SystemExit`, which could be taken for that of a user's env."""
+
+
 def main() -> None:
     # Taken out here so that it works before or after the subcommand.
     arguments = [argument for argument in sys.argv[1:] if argument != "--debug"]
@@ -23,6 +27,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, _exit_on_signal)
     try:
         app(arguments, prog_name="tfrl")
+    except _Terminated:
+        sys.exit(128 + signal.SIGTERM)
     except Exception as error:
         if debug:
             traceback.print_exc()
@@ -36,4 +42,4 @@ def main() -> None:
 
 
 def _exit_on_signal(number: int, frame: Any) -> None:
-    sys.exit(128 + number)
+    raise _Terminated

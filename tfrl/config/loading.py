@@ -4,14 +4,12 @@ import os
 import reprlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from pydantic import ValidationError
-from pydantic_core import ErrorDetails
 
 from tfrl.config import yaml_text
-from tfrl.config.algorithms import ALGORITHMS
-from tfrl.config.fields import Section
+from tfrl.config.mistakes import explain
 from tfrl.config.presets import presets
 from tfrl.config.settings import Config, EnvSettings
 from tfrl.errors import InputError, nearest
@@ -35,7 +33,7 @@ def load_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None
     except ValidationError as failure:
         # A misspelt key also makes the right one missing; the misspelling is the cause.
         error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
-        location, problem = _explain(error, values)
+        location, problem = explain(error, values)
         line = lines.get(location)
         prefix = f"{path}, line {line}: " if line else ""
         raise InputError(prefix + problem) from None
@@ -94,54 +92,3 @@ def _with_value(values: Any, keys: list[str], value: Any) -> Any:
         return value
     values = values if isinstance(values, Mapping) else {}
     return {**values, keys[0]: _with_value(values.get(keys[0]), keys[1:], value)}
-
-
-def _explain(error: ErrorDetails, values: dict[str, Any]) -> tuple[yaml_text.KeyPath, str]:
-    """Which key is wrong, and a sentence that says why."""
-    location, found = error["loc"][:2], reprlib.repr(error["input"])
-    key = ".".join(map(str, location))
-    reason = error["msg"].removeprefix("Value error, ").rstrip(".")
-    match error["type"]:
-        case "extra_forbidden":
-            return location, _unknown_key(key, values)
-        case "missing":
-            required = "env.id (--env)" if location[0] == "env" else "algorithm.name (--algo)"
-            return location, f"The config has no {required}, which is required."
-        case "value_error" if key == "algorithm":
-            return ("algorithm", "name"), error["msg"].removeprefix("Value error, ")
-        case "model_type":
-            return location, f"'{key}' is {found}; expected a section of keys."
-        case "literal_error":
-            field = _section(str(location[0]), values).model_fields[str(location[1])]
-            hint = nearest(str(error["input"]), get_args(field.annotation))
-            return location, f"'{key}' cannot be {found}. {hint}"
-        case "int_from_float":
-            reason = "Input should be a whole number"
-    ending = "" if reason.endswith("?") else "."
-    return location, f"'{key}' cannot be {found}. {reason.replace('Input', 'It', 1)}{ending}"
-
-
-def _section(name: str, values: dict[str, Any]) -> type[Section]:
-    model: Any = Config.model_fields[name].annotation
-    keys = values.get(name)
-    if name == "algorithm" and isinstance(keys, dict):
-        return ALGORITHMS.get(str(keys.get("name")).strip().lower(), model)
-    return model
-
-
-def _unknown_key(key: str, values: dict[str, Any]) -> str:
-    section, _, name = key.rpartition(".")
-    sections = {other: _section(other, values).model_fields for other in Config.model_fields}
-    owners = [other for other, model in ALGORITHMS.items() if name in model.model_fields]
-    if section == "algorithm" and owners:
-        if not (chosen := values["algorithm"].get("name")):
-            return "The config has no algorithm.name (--algo), which is required."
-        return (
-            f"'{key}' is a key of {', '.join(owners)}, not of {chosen}. "
-            "Remove it, or give --algo and --env with no config."
-        )
-    homes = [other for other, fields in sections.items() if name in fields]
-    if homes:
-        return f"Unknown key '{key}'. Did you mean '{homes[0]}.{name}'?"
-    hint = nearest(name, sections.get(section, sections))
-    return f"Unknown key '{key}'. " + (hint.replace("'", f"'{section}.", 1) if section else hint)

@@ -20,6 +20,18 @@ from tfrl.config.fields import (
 from tfrl.errors import nearest
 
 ENCODERS = ("mlp", "nature_cnn", "impala_cnn")
+# These change what is recorded or where it runs, and not what is learnt.
+INCIDENTAL_KEYS = (
+    "env.workers",
+    "env.step_timeout",
+    "env.max_restarts",
+    "run.log_every",
+    "run.checkpoint_seconds",
+    "run.histograms",
+    "run.video",
+    "run.profile",
+    "run.device",
+)
 
 
 class EnvSettings(Section):

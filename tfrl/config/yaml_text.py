@@ -79,7 +79,7 @@ def read_file(path: Path) -> Document:
 def parse(text: str, source: str) -> Document:
     """Parse one YAML document. `source` names it in errors."""
     try:
-        loader = _Loader(text.replace("\N{NO-BREAK SPACE}", " "))
+        loader = _Loader(re.sub(r"[ \xa0]+", _plain_spaces, text))
         root = loader.get_single_node()
         if root is None:
             return Document(None, {})
@@ -94,10 +94,19 @@ def parse(text: str, source: str) -> Document:
         raise
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{source}: {str(error).splitlines()[0]}.") from error
+    except (KeyError, AttributeError) as error:
+        raise InputError(f"{source}: a value does not fit its !! tag. Remove the tag.") from error
 
 
 def dump(value: Any) -> str:
     return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+
+
+def _plain_spaces(gap: re.Match[str]) -> str:
+    """No-break spaces come with text pasted from the web. Between words, they are the user's."""
+    before, after = gap.string[gap.start() - 1 : gap.start()], gap.string[gap.end() : gap.end() + 1]
+    is_layout = before in "\r\n:,-[{" or after in "\r\n#]}"
+    return " " * len(gap[0]) if is_layout else gap[0]
 
 
 def _decode(data: bytes, path: Path) -> str:

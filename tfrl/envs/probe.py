@@ -31,6 +31,7 @@ _SLOW_SECONDS = 5e-4
 class EnvFacts:
     spaces: Spaces
     time_limit: int | None
+    has_unused_masks: bool = False
     is_slow: bool = False
     waits: bool = False  # it is slow because it sleeps or waits for I/O, not because it computes
     needs_own_thread: bool = False
@@ -74,15 +75,21 @@ def inspect(env: gym.Env, factory: EnvFactory) -> EnvFacts:
         ) from error
     if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
         raise InputError(f"The reset of {name} does not return (observation, info). {OLD_API}")
-    source = _mask_source(env, result[1]) if spaces.mask_parts else None
-    spaces = Spaces(env.observation_space, env.action_space, source)
-    return EnvFacts(spaces, _time_limit(env, factory))
+    source, limit = _mask_source(env, result[1]), _time_limit(env, factory)
+    if not spaces.mask_parts:
+        return EnvFacts(spaces, limit, has_unused_masks=source is not None)
+    return EnvFacts(Spaces(env.observation_space, env.action_space, source), limit)
 
 
 def probe(env: gym.Env, factory: EnvFactory) -> EnvFacts:
     """`inspect`, and then take a few random steps."""
     facts = inspect(env, factory)
     spaces, generator = facts.spaces, np.random.default_rng(0)
+    if facts.has_unused_masks:
+        log.warning(
+            f"The masks of {factory.settings.id} are ignored: they apply to Discrete and "
+            "MultiDiscrete actions. To mask the bits of a MultiBinary, use MultiDiscrete([2] * n)."
+        )
     group = LocalGroup(
         [_InfoChecker(env, spaces)], GroupSpec(factory.settings.id, spaces, seeds=[0])
     )
@@ -104,7 +111,14 @@ def probe(env: gym.Env, factory: EnvFactory) -> EnvFacts:
     # An env that may be drawing could crash outright on another thread, so it is not tried there.
     draws = env.render_mode is not None or any(leaf.size > 1024 for leaf in spaces.observations)
     tied = draws or _fails_on_another_thread(group, spaces, inputs)
-    return EnvFacts(spaces, facts.time_limit, is_slow, waits, tied, has_graph_form, uses_globals)
+    return dataclasses.replace(
+        facts,
+        is_slow=is_slow,
+        waits=waits,
+        needs_own_thread=tied,
+        has_graph_form=has_graph_form,
+        uses_global_generators=uses_globals,
+    )
 
 
 def random_actions(spaces: Spaces, inputs: Arrays, generator: np.random.Generator) -> Arrays:

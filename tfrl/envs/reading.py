@@ -72,7 +72,8 @@ def flat_mask(mask: Any, space: gym.Space | None = None) -> np.ndarray:
         inner = getattr(space, "spaces", {})
         parts = [flat_mask(mask[key], inner.get(key)) for key in keys if key in mask]
     elif isinstance(mask, tuple | list) and not all(np.isscalar(part) for part in mask):
-        parts = [flat_mask(part) for part in mask]
+        by_index = dict(enumerate(space.spaces if isinstance(space, gym.spaces.Tuple) else ()))
+        parts = [flat_mask(part, by_index.get(index)) for index, part in enumerate(mask)]
     else:
         return np.asarray(() if mask is None else mask).ravel() != 0
     return np.concatenate([np.zeros(0, bool), *parts])

@@ -9,7 +9,7 @@ import time
 import traceback
 from multiprocessing.connection import Connection
 
-from tfrl.errors import EnvCrash, RunError
+from tfrl.errors import EnvCrash, InputError, RunError
 from tfrl.seeds import seed_global_generators
 
 # How a reply begins: with a result, with a value that stops the run, or with a crash of the env.
@@ -33,7 +33,7 @@ def serve(connection: Connection) -> None:
     except EnvCrash as crash:
         own_traceback = "".join(traceback.format_exception(crash.__cause__))
         connection.send((CRASHED, f"{crash}\n{own_traceback.rstrip()}"))
-    except RunError as error:
+    except (InputError, RunError) as error:
         connection.send((REFUSED, str(error)))
     except Exception:
         connection.send((CRASHED, f"A worker failed:\n{traceback.format_exc().rstrip()}"))

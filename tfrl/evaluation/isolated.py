@@ -11,7 +11,7 @@ from tfrl.envs import remote
 from tfrl.envs.factory import EnvFactory
 from tfrl.envs.spaces import MASK
 from tfrl.envs.steps import numbers_in
-from tfrl.errors import EnvCrash
+from tfrl.evaluation.players import call_env
 from tfrl.seeds import seed_global_generators
 
 
@@ -73,12 +73,21 @@ class _InWorker:
     seed = staticmethod(seed_global_generators)
 
     def call(self, row: int, method: str, argument: Any) -> Any:
-        env = self._envs[row]
-        try:
-            if method == "action_masks":
-                return env.get_wrapper_attr(method)()
-            *result, info = env.reset(seed=argument) if method == "reset" else env.step(argument)
-        except (Exception, SystemExit) as error:
-            raise EnvCrash.of(f"An evaluation env of {self._name}", error) from error
-        # The rest of an info may be large, or may refuse to be sent.
-        return *result, numbers_in(info) | {MASK: info.get(MASK)}
+        return call_env(self._name, _use, self._envs[row], method, argument)
+
+
+def _use(env: gym.Env, method: str, argument: Any) -> Any:
+    """Only what evaluation reads is sent back, since the rest may be large or refuse to go."""
+    if method == "action_masks":
+        return env.get_wrapper_attr(method)()
+    observation, *rest, info = env.reset(seed=argument) if method == "reset" else env.step(argument)
+    info = numbers_in(info) | {MASK: info.get(MASK)}
+    return _declared(env.observation_space, observation), *rest, info
+
+
+def _declared(space: gym.Space, value: Any) -> Any:
+    if isinstance(space, gym.spaces.Dict):
+        return {key: _declared(part, value[key]) for key, part in space.items() if key in value}
+    if isinstance(space, gym.spaces.Tuple):
+        return tuple(map(_declared, space, value))
+    return value

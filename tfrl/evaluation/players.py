@@ -8,8 +8,9 @@ import gymnasium as gym
 import numpy as np
 
 from tfrl.envs import reading
+from tfrl.envs.remote import WorkerLost
 from tfrl.envs.spaces import MASK, Spaces
-from tfrl.errors import InputError
+from tfrl.errors import EnvCrash, InputError
 from tfrl.exporting import names
 
 if TYPE_CHECKING:
@@ -21,12 +22,25 @@ class Episode:
     """An episode that is being played."""
 
     env: gym.Env
+    name: str
     observation: Any
     info: dict[str, Any]
     state: Any = None
     reward: float = 0.0
     total: float = 0.0
     length: int = 0
+
+    def mask(self, spaces: Spaces) -> Any:
+        return call_env(self.name, reading.find_mask, spaces, self.env, self.observation, self.info)
+
+
+def call_env(name: str, method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    try:
+        return method(*args, **kwargs)
+    except WorkerLost:
+        raise
+    except (Exception, SystemExit) as error:
+        raise EnvCrash.of(f"An evaluation env of {name}", error) from error
 
 
 # Gives an action for each episode, and moves its `state` on.
@@ -51,8 +65,7 @@ def batched_player(policy: "Policy", spaces: Spaces, stochastic: bool) -> Player
         for row, episode in enumerate(episodes):
             reading.write_observation(spaces, episode.observation, inputs, row)
             if spaces.mask_source:
-                mask = reading.find_mask(spaces, episode.env, episode.observation, episode.info)
-                reading.write_mask(spaces, mask, inputs, row, final=False)
+                reading.write_mask(spaces, episode.mask(spaces), inputs, row, final=False)
         inputs[names.PREVIOUS_REWARD] = np.array([episode.reward for episode in episodes])
         reading.check_batch(spaces, inputs, inputs[names.PREVIOUS_REWARD])
         if episodes[0].state is not None:
@@ -77,9 +90,7 @@ def plain_player(rule: Any, spaces: Spaces, stochastic: bool) -> Player:
             return rule(episode.observation)
         options = {"previous_reward": episode.reward, "stochastic": stochastic}
         if spaces.mask_source:
-            options[MASK] = reading.find_mask(
-                spaces, episode.env, episode.observation, episode.info
-            )
+            options[MASK] = episode.mask(spaces)
         action, episode.state = rule.act(episode.observation, state=episode.state, **options)
         return action
 

@@ -11,10 +11,9 @@ import gymnasium as gym
 
 from tfrl.envs import reading
 from tfrl.envs.factory import EnvFactory
-from tfrl.envs.remote import WorkerLost
 from tfrl.envs.steps import Episodes, numbers_in
-from tfrl.errors import EnvCrash, RunError
-from tfrl.evaluation.players import Episode, Player
+from tfrl.errors import RunError
+from tfrl.evaluation.players import Episode, Player, call_env
 
 log = logging.getLogger("tfrl")
 
@@ -36,7 +35,9 @@ def envs_to_open(factory: EnvFactory, episodes: int) -> int:
     """Several envs share each call of the policy, where the env is known to allow several."""
     entry_point = str(factory.spec.entry_point) if factory.spec else ""
     known = entry_point.startswith(("gymnasium.", "ale_py."))
-    return min(episodes, _MOST_ENVS if known else factory.settings.count, _MOST_ENVS)
+    settings = factory.settings
+    processes = settings.workers if settings.backend == "subprocess" else 1
+    return min(episodes, _MOST_ENVS if known else math.ceil(settings.count / processes), _MOST_ENVS)
 
 
 def score(
@@ -60,7 +61,7 @@ def score(
             watch(playing)
             try:
                 turns = list(zip(playing, player(playing), strict=True))
-                playing = [episode for episode, action in turns if _step(episode, name, action)]
+                playing = [episode for episode, action in turns if _step(episode, action)]
             except reading.BadValue as error:
                 place = f"at step {playing[error.row].length} of its episode"
                 raise RunError(f"An evaluation env of {name}, {place}: {error}.") from None
@@ -85,26 +86,17 @@ def score(
 
 
 def _start(env: gym.Env, name: str, seed: int) -> Episode:
-    return Episode(env, *_call(name, env.reset, seed=seed))
+    return Episode(env, name, *call_env(name, env.reset, seed=seed))
 
 
-def _step(episode: Episode, name: str, action: Any) -> bool:
+def _step(episode: Episode, action: Any) -> bool:
     """Take a step, and say whether the episode goes on."""
     episode.length += 1
-    episode.observation, reward, terminated, truncated, episode.info = _call(
-        name, episode.env.step, action
+    episode.observation, reward, terminated, truncated, episode.info = call_env(
+        episode.name, episode.env.step, action
     )
     episode.reward = reading.read_number(reward, "reward", 0)
     if not math.isfinite(episode.reward):
         raise reading.BadValue("the reward is NaN or infinite")
     episode.total += episode.reward
     return not (terminated or truncated)
-
-
-def _call(name: str, method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    try:
-        return method(*args, **kwargs)
-    except WorkerLost:
-        raise
-    except Exception as error:
-        raise EnvCrash.of(f"An evaluation env of {name}", error) from error

@@ -1,6 +1,7 @@
 """A trained policy as users hold it: Gymnasium observations in, Gymnasium actions out."""
 
 import functools
+import itertools
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -57,8 +58,8 @@ class Policy:
     ) -> tuple[Any, np.ndarray | None]:
         """`act` with a leading batch dimension on every array. A row of zeros starts an episode."""
         given = self._leaves(observation, state, action_mask, previous_reward)
-        if isinstance(given.get(MASK), tuple):
-            given[MASK] = np.concatenate(given[MASK], axis=1)
+        if isinstance(mask := given.get(MASK), tuple | Mapping):
+            given[MASK] = [flat_mask(row, self._spaces.action_space) for row in _unbatched(mask)]
         outputs = self._run(given, stochastic)
         return self._spaces.nest_actions(outputs), outputs.get(names.NEXT_STATE)
 
@@ -101,3 +102,16 @@ class Policy:
             failed = error.message.partition("assertion failed: [")[2].partition("]")[0]
             raise InputError(f"{failed or error.message}.") from None
         return {name: tensor.numpy() for name, tensor in outputs.items()}
+
+
+def _unbatched(mask: Any) -> list[Any]:
+    """A nest of batches as a list of nests. A part that is None stays None in each."""
+    if isinstance(mask, Mapping):
+        rows = _unbatched(tuple(mask.values()))
+        return [dict(zip(mask, row, strict=True)) for row in rows]
+    if isinstance(mask, tuple):
+        parts = [_unbatched(part) for part in mask]
+        if len(counts := {len(part) for part in parts if part}) > 1:
+            raise InputError(f"The parts of {MASK} have different batch sizes: {sorted(counts)}.")
+        return list(itertools.zip_longest(*parts))
+    return [] if mask is None else list(mask)

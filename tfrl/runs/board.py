@@ -46,7 +46,8 @@ class Board:
             key: value if isinstance(value, bool | int | float | str) else str(value)
             for key, value in dotted(values).items()
         }
-        self._summary(hparams.hparams_pb(flat), step)
+        # With an empty id, TensorBoard names the row after the run, and not by a hash.
+        self._summary(hparams.hparams_pb(flat, trial_id=""), step)
 
     def scalars(self, values: Mapping[str, float], step: int) -> None:
         entries = [Summary.Value(tag=tag, simple_value=value) for tag, value in values.items()]

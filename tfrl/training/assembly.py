@@ -16,8 +16,9 @@ from tfrl.envs.steps import State
 from tfrl.errors import InputError, RunError
 from tfrl.exporting.loading import from_network
 from tfrl.runs.board import Board
+from tfrl.runs.display import Display
 from tfrl.runs.folder import RunFolder
-from tfrl.runs.progress import Callback, Display
+from tfrl.runs.progress import Callback
 from tfrl.seeds import derive_seed
 from tfrl.training.devices import device_names
 from tfrl.training.evaluator import Evaluator

@@ -13,13 +13,14 @@ from tfrl.config.algorithms import ALGORITHMS
 from tfrl.config.loading import load_config
 from tfrl.config.settings import EnvSettings
 from tfrl.envs.factory import EnvFactory
+from tfrl.envs.graph.lookup import check_graph_form
 from tfrl.envs.local import GroupSpec, LocalGroup
 from tfrl.envs.probe import EnvFacts, probe, random_actions, trial_step
 from tfrl.envs.steps import State
 from tfrl.errors import InputError
+from tfrl.training.announcing import describe_input
 from tfrl.training.defaults import resolve
 from tfrl.training.limits import check_limits
-from tfrl.training.plan import describe_input
 
 _PLAY_SECONDS = 1.0
 _MOST_STEPS = 3_000
@@ -38,6 +39,8 @@ def check(settings: EnvSettings) -> Checkup:
     factory = EnvFactory(settings)
     with factory() as env:
         facts = probe(env, factory)
+        if settings.backend == "graph":
+            check_graph_form(env, settings.id)
     spaces = facts.spaces
     request = {"env": settings.model_dump(exclude_unset=True)}
     configs, refusals = {}, []
@@ -50,7 +53,10 @@ def check(settings: EnvSettings) -> Checkup:
     refused = {label.removeprefix("not ") for label, _ in refusals}
 
     rate, states = _play(factory, facts)
-    exact = all(_comes_back(factory, facts, state) for state in states)
+    backend = configs["ppo"].env.backend
+    exact = backend == "graph" or (
+        backend != "native" and all(_comes_back(factory, facts, state) for state in states)
+    )
     rows = [
         ("observations", str(spaces.observation_space)),
         *(("", describe_input(leaf, configs["ppo"])) for leaf in spaces.observations),
@@ -58,7 +64,7 @@ def check(settings: EnvSettings) -> Checkup:
         ("masks", f"from the env's {spaces.mask_source}" if spaces.mask_source else "none"),
         ("time limit", f"{facts.time_limit:,} steps" if facts.time_limit else "none"),
         ("speed", f"{rate:,.0f} steps a second, for one env with random actions"),
-        ("backend", configs["ppo"].env.backend),
+        ("backend", backend),
         ("exact resume", "yes" if exact else "no: episodes will restart when a run resumes"),
         ("algorithms", ", ".join(name for name in ALGORITHMS if name not in refused)),
         *refusals,

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from tfrl.config.algorithms import AsynchronousSettings
+from tfrl.config.algorithms import AsynchronousSettings, ImpalaSettings
 from tfrl.envs.steps import Episodes, State
 from tfrl.training.actor import Actor, Delivery, Working
 from tfrl.training.measures import Measures, Sums
@@ -28,7 +28,7 @@ class Crew:
         self.stopping = threading.Event()
         self.failure: BaseException | None = None
         self._store, self._deliver = store, deliver
-        self._pull_every = getattr(settings, "pull_every", 1)
+        self._pull_every = settings.pull_every if isinstance(settings, ImpalaSettings) else 1
         self._episodes, self._episodes_lock = Episodes(), threading.Lock()
 
         with contextlib.ExitStack() as stack:

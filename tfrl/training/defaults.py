@@ -14,7 +14,7 @@ from tfrl.envs.probe import EnvFacts
 from tfrl.envs.spaces import Leaf, Spaces
 from tfrl.errors import InputError, nearest
 from tfrl.runtime import core_count
-from tfrl.training.limits import step_bytes
+from tfrl.training.footprint import step_bytes
 
 _CONVOLUTIONS = ("nature_cnn", "impala_cnn")
 _BUFFER_BYTES = 4 * 2**30

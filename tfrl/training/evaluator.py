@@ -33,6 +33,7 @@ class Evaluator:
             if plan.config.env.backend == "subprocess":
                 self._isolated = IsolatedEnvs(plan.factory, count, self._settings.eval_seed)
                 stack.callback(self._isolated.close)
+                self._isolated.retrying(lambda: None)  # it must start now, not after hours
                 self._envs = self._isolated.envs
             else:
                 self._envs = [stack.enter_context(plan.factory()) for _ in range(count)]

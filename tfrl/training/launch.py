@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tfrl.config.loading import dotted, load_config
-from tfrl.config.settings import Config
+from tfrl.config.settings import INCIDENTAL_KEYS, Config
 from tfrl.envs.factory import EnvCallable
 from tfrl.envs.steps import State
 from tfrl.errors import InputError
@@ -16,8 +16,9 @@ from tfrl.runs.folder import Run, RunFolder
 from tfrl.runs.progress import Callback
 from tfrl.runtime import paused_garbage_collection
 from tfrl.training import devices
+from tfrl.training.announcing import announce
 from tfrl.training.defaults import given_keys
-from tfrl.training.plan import MACHINE_KEYS, Plan, announce, make_plan
+from tfrl.training.plan import MACHINE_KEYS, Plan, make_plan
 from tfrl.training.signals import deferred_signals
 
 log = logging.getLogger("tfrl")
@@ -26,7 +27,7 @@ Callbacks = Sequence[Callback]
 
 # What may change when a run resumes: nothing here alters the shape of what a checkpoint holds.
 _CHANGEABLE = ("run.", "env.id", "env.workers", "env.step_timeout", "env.max_restarts")
-_MAY_DRIFT = (*MACHINE_KEYS, "run.log_every", "run.eval_every")  # if they were left to tfrl
+_MAY_DRIFT = (*MACHINE_KEYS, *INCIDENTAL_KEYS, "run.eval_every")  # unless they are given
 _SHAPES_A_CHECKPOINT = re.compile(
     r"network\..*|.*\.name|.*buffer_size|env\.(count|backend)"
     r"|algorithm\.(prioritized|normalize_rewards)"
@@ -67,12 +68,12 @@ def resume(
     folder: RunFolder, overrides: Mapping[str, Any], make: EnvCallable | None, callbacks: Callbacks
 ) -> Run:
     with folder.locked():
-        config, summary = folder.read_config(dict(overrides)), folder.read_summary()
         for key in overrides:
             if not key.startswith(_CHANGEABLE) or key in _FIXED:
                 raise InputError(
                     f"'{key}' cannot change in mid-run. Start a new run with run.init_from."
                 )
+        config, summary = folder.read_config(dict(overrides)), folder.read_summary()
         if summary.get("finished") and summary["steps"] >= config.run.steps:
             log.info(f"{folder.path} has finished its {config.run.steps:,} steps.")
             return Run(folder.path, summary)

@@ -1,11 +1,6 @@
 """Refusing, before training starts, the settings that cannot work on an env or a machine."""
 
-import contextlib
-import itertools
 import math
-from pathlib import Path
-
-import psutil
 
 from tfrl.config.algorithms import (
     AsynchronousSettings,
@@ -13,7 +8,6 @@ from tfrl.config.algorithms import (
     OffPolicySettings,
     PPOSettings,
     ReinforceSettings,
-    SILCRSettings,
 )
 from tfrl.config.encoders import encoder_for
 from tfrl.config.settings import Config
@@ -22,6 +16,7 @@ from tfrl.envs.factory import EnvFactory
 from tfrl.envs.probe import EnvFacts
 from tfrl.envs.spaces import Spaces
 from tfrl.errors import InputError
+from tfrl.training.footprint import check_memory
 
 MOST_JOINT_CHOICES = 1024
 
@@ -32,13 +27,7 @@ def check_limits(config: Config, factory: EnvFactory, facts: EnvFacts) -> None:
     _check_batches(config, facts)
     if isinstance(config.algorithm, OffPolicySettings):
         _check_off_policy(config, config.algorithm, facts.spaces)
-    _check_memory(config, facts.spaces)
-
-
-def step_bytes(spaces: Spaces) -> int:
-    """What one stored step takes: inputs, action, reward and status."""
-    inputs = sum(leaf.size * leaf.stored_dtype.itemsize for leaf in spaces.inputs)
-    return inputs + 4 * sum(leaf.size for leaf in spaces.actions) + 5
+    check_memory(config, facts.spaces)
 
 
 def _require(holds: object, message: str) -> None:
@@ -163,40 +152,3 @@ def _check_off_policy(config: Config, settings: OffPolicySettings, spaces: Space
         settings.buffer_size >= rollout,
         f"algorithm.buffer_size is {settings.buffer_size}, below one rollout of {rollout} steps.",
     )
-
-
-def _check_memory(config: Config, spaces: Spaces) -> None:
-    settings, step = config.algorithm, step_bytes(spaces)
-    rollout = step * settings.rollout_steps
-    needs = {"A rollout (env.count x algorithm.rollout_steps)": rollout * config.env.count}
-    if isinstance(settings, ImpalaSettings):
-        unrolls = settings.batch_size + settings.queue_size * config.env.count
-        needs["The queue (algorithm.batch_size and queue_size)"] = rollout * unrolls
-    if isinstance(settings, OffPolicySettings):
-        needs["The replay buffer (algorithm.buffer_size)"] = step * settings.buffer_size
-        needs["A batch (algorithm.batch_size)"] = 2 * step * settings.batch_size
-    if isinstance(settings, SILCRSettings):
-        needs["The expert buffer (algorithm.expert_buffer_size)"] = (
-            step * settings.expert_buffer_size
-        )
-    widths = [1, *config.network.hidden]
-    weights = sum(a * b for a, b in itertools.pairwise(widths))
-    if config.network.memory != "none":
-        weights += 4 * config.network.memory_size**2
-    needs["The network (network.hidden and memory_size)"] = 16 * weights  # with Adam's slots
-
-    largest, have = max(needs, key=needs.__getitem__), _machine_memory()
-    _require(
-        sum(needs.values()) <= have,
-        f"{largest} would need {needs[largest] / 2**30:,.1f} GB of memory, and this machine has "
-        f"{have / 2**30:,.1f} GB. Make it smaller.",
-    )
-
-
-def _machine_memory() -> int:
-    """Physical memory, or a container's limit if that is lower."""
-    limits = [psutil.virtual_memory().total]
-    for file in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
-        with contextlib.suppress(OSError, ValueError):
-            limits.append(int(Path(file).read_text()))
-    return min(limits)

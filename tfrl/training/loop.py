@@ -15,7 +15,8 @@ from tfrl.config.settings import Config
 from tfrl.envs.steps import Episodes
 from tfrl.errors import RunError
 from tfrl.runs.board import Board
-from tfrl.runs.progress import Callback, Display, Progress
+from tfrl.runs.display import Display
+from tfrl.runs.progress import Callback, Progress
 from tfrl.training.evaluator import Evaluator
 from tfrl.training.measures import Measures
 from tfrl.training.records import Records, Standing

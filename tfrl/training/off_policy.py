@@ -20,7 +20,7 @@ from tfrl.graphs import graph_function, repeat
 from tfrl.seeds import derive_seed
 from tfrl.training.devices import device_names
 from tfrl.training.environments import open_envs
-from tfrl.training.limits import step_bytes
+from tfrl.training.footprint import step_bytes
 from tfrl.training.measures import Measures, Sums
 from tfrl.training.plan import Plan
 from tfrl.training.trainer import SECONDS_PER_CALL

@@ -3,7 +3,6 @@
 import dataclasses
 import importlib.metadata
 import platform
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -70,10 +69,10 @@ class Records:
         self._folder.checkpoints.save(standing.steps, state)
         self.summarize(finished=False)
 
-    def export(self) -> Path:
+    def export(self) -> None:
         best = self._folder.checkpoints.best()
         last = self.header() | {"learner": {"networks": self._learner.networks()}}
-        return export_checkpoint(best or last, self._folder.saved_model, force=True)
+        export_checkpoint(best or last, self._folder.saved_model, force=True)
 
     def summarize(self, *, finished: bool) -> dict[str, Any]:
         standing = self._standing

@@ -18,6 +18,7 @@ from tfrl.envs.steps import Episodes, State
 from tfrl.experience.rollout import Rollout
 from tfrl.graphs import graph_function
 from tfrl.training.devices import device_names
+from tfrl.training.measures import Sums
 
 # A call of `advance` should last about this long, so that signals and timers are heard.
 SECONDS_PER_CALL = 0.25
@@ -38,7 +39,7 @@ class Trainer(Protocol):
     def take_episodes(self) -> Episodes:
         """The episodes that ended since the last call. This raises any failure of the envs."""
 
-    def take_measures(self) -> dict[str, tuple[float, float]]:
+    def take_measures(self) -> Sums:
         """The sum and count of each of the trainer's own metrics since the last call."""
 
     def state(self) -> State:

@@ -14,7 +14,7 @@ test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n 2 --dist worksteal
 
 test-slow: $(VENV)/.installed-dev
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow -n 2 --dist worksteal -rs
 
 test-gpu: $(VENV)/.installed-dev
 	$(BIN)/pip install --quiet --editable '.[gpu]'

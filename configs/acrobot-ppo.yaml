@@ -4,12 +4,14 @@ env:
 algorithm:
   name: ppo
   rollout_steps: 256
-  epochs: 4
+  epochs: 8
   minibatches: 16
-  gae_lambda: 0.94
+  gamma: 0.995
+  gae_lambda: 0.9
+  entropy_weight: 0.01
 optimizer:
-  learning_rate: 1e-3
+  learning_rate: 2e-3
   schedule: linear
 run:
-  steps: 1_000_000
+  steps: 995_000
   eval_episodes: 50

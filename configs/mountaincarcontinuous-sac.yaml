@@ -1,8 +1,10 @@
-# Random actions seldom reach the flag, so the warm-up is long.
+# Random actions take thousands of steps to reach the flag, so training episodes and the warm-up
+# are long. Evaluation keeps the env's own limit.
 env:
   id: MountainCarContinuous-v0
   backend: graph
-  count: 16
+  count: 8
+  max_episode_steps: 20_000
 algorithm:
   name: sac
   rollout_steps: 8
@@ -18,4 +20,5 @@ network:
 optimizer:
   learning_rate: 1e-3
 run:
-  steps: 200_000
+  steps: 160_000
+  eval_max_steps: 999

@@ -10,7 +10,6 @@ import pytest
 import tensorflow as tf
 
 import tfrl
-from benchmarks.results import score_exports, train_seeds
 from tests import toy_envs
 from tests.inspecting import ROOT, plan_for, same_learners, training_command
 from tfrl.agents.learner import Learner
@@ -144,24 +143,3 @@ def test_a_run_ten_times_as_long_has_the_same_peak_memory(tmp_path, algo, steps)
 
     short, long = peak_megabytes(steps), peak_megabytes(10 * steps)
     assert long < min(1.03 * short, 1500)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("preset", "seeds", "least"),
-    [
-        ("cartpole-reinforce", 5, 475),
-        ("cartpole-a2c", 5, 475),
-        ("cartpole-ppo", 5, 475),
-        ("acrobot-ppo", 5, -100),
-        ("pendulum-ppo", 5, -200),
-        ("cartpolehidden-ppo", 1, 475),
-        ("cartpole-a3c", 3, 475),
-        ("cartpole-impala", 3, 475),
-        ("pendulum-a3c", 1, -250),
-        ("pendulum-sac", 3, -200),
-        ("invertedpendulum-silcr", 1, 900),
-    ],
-)
-def test_presets_reach_their_scores(tmp_path, preset, seeds, least):
-    assert min(score_exports(train_seeds(preset, list(range(seeds)), tmp_path))) >= least

@@ -1,0 +1,20 @@
+# Short rollouts and discounts learn to hover. These reach as far as the landing.
+env:
+  id: LunarLander-v3
+  count: 4
+algorithm:
+  name: a2c
+  rollout_steps: 64
+  gamma: 0.999
+  gae_lambda: 0.98
+  entropy_weight: 0.005
+network:
+  hidden: [128, 128]
+  activation: relu
+optimizer:
+  name: adam
+  learning_rate: 5e-3
+  schedule: linear
+run:
+  steps: 199_700
+  eval_episodes: 20

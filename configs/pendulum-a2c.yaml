@@ -1,0 +1,17 @@
+env:
+  id: Pendulum-v1
+  backend: graph
+algorithm:
+  name: a2c
+  rollout_steps: 8
+  gamma: 0.9
+  gae_lambda: 0.9
+  entropy_weight: 0
+network:
+  log_std_init: -0.5
+optimizer:
+  learning_rate: 3e-3
+  schedule: linear
+run:
+  steps: 999_000
+  eval_episodes: 50

@@ -5,15 +5,17 @@ env:
 algorithm:
   name: a2c
   rollout_steps: 64
-  gamma: 0.999
+  gamma: 0.997
   gae_lambda: 0.98
-  entropy_weight: 0.005
+  entropy_weight: 0.01
 network:
   hidden: [128, 128]
   activation: relu
 optimizer:
   name: adam
-  learning_rate: 5e-3
+  learning_rate: 4e-3
+  momentum: 0.5
+  decay: 0.99
   schedule: linear
 run:
   steps: 199_700

@@ -8,7 +8,7 @@ env:
 algorithm:
   name: sac
   rollout_steps: 8
-  warmup_steps: 100_000
+  warmup_steps: 300_000
   updates_per_step: 0.25
   gamma: 0.995
   tau: 0.03
@@ -20,5 +20,5 @@ network:
 optimizer:
   learning_rate: 1e-3
 run:
-  steps: 160_000
+  steps: 380_000
   eval_max_steps: 999

@@ -4,13 +4,14 @@ env:
 algorithm:
   name: a2c
   rollout_steps: 8
-  gamma: 0.9
+  gamma: 0.95
   gae_lambda: 0.9
-  entropy_weight: 0
+  entropy_weight: 0.002
 network:
+  activation: relu
   log_std_init: -0.5
 optimizer:
-  learning_rate: 3e-3
+  learning_rate: 2e-3
   schedule: linear
 run:
   steps: 999_000

@@ -4,8 +4,8 @@ env:
 algorithm:
   name: a3c
   actors: 2
-  rollout_steps: 20
-  gae_lambda: 0.95
+  rollout_steps: 10
+  entropy_weight: 0
 optimizer:
   learning_rate: 1e-3
   schedule: linear

@@ -16,8 +16,8 @@ network:
   memory_size: 32
   previous_action: true
 optimizer:
-  learning_rate: 2e-3
+  learning_rate: 3e-3
   schedule: linear
 run:
-  steps: 150_000
+  steps: 99_400
   eval_episodes: 20

@@ -70,7 +70,7 @@ def test_text(open_tab):
 
 def test_histograms(open_tab):
     card = open_tab("histograms").locator("tf-histogram-loader", has_text="weights/policy").first
-    expect(card.locator("svg g.histograms path").nth(5)).to_be_attached()
+    expect(card.locator("g.histogram path.outline").nth(5)).to_be_attached()
 
 
 def test_the_video(open_tab):

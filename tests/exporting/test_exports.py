@@ -47,7 +47,7 @@ def random_inputs(policy, rows=8):
     spaces.observation_space.seed(0)
     samples = [spaces.observation_space.sample() for _ in range(rows)]
     inputs = {x.name: np.array([x.pick(s) for s in samples], x.dtype) for x in spaces.observations}
-    for name, spec in policy._specs.items():
+    for name, spec in policy._signature("serving_default").structured_input_signature[1].items():
         if name == "action_mask":
             inputs[name] = np.array([[0, 1, 1, 1, 0], [1, 0, 0, 1, 1]] * (rows // 2), bool)
         elif name not in inputs:

@@ -9,6 +9,8 @@ from tfrl.errors import InputError
 
 def listen(host: str, port: int, option: str) -> socket.socket:
     """A listening socket. `option` is the command-line option that chose the port."""
+    if not 0 <= port <= 65535:
+        raise InputError(f"{option} is {port}. Expected 1 to 65535, or 0 for any free port.")
     try:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
         # IPv4 first, where a name such as localhost stands for both kinds.

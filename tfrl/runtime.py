@@ -86,7 +86,7 @@ def core_count() -> int:
 
 
 def _prefer_quick_compiles() -> None:
-    """XLA's older CPU code generator compiles a second sooner, and its kernels are no slower."""
+    """XLA's older CPU code generator compiles an update about a second sooner."""
     flags, option = os.environ.get("XLA_FLAGS", ""), "--xla_backend_extra_options"
     # XLA_FLAGS may also be the name of a file.
     if option not in flags and (not flags or flags.lstrip().startswith("--")):

@@ -24,7 +24,7 @@ def main() -> None:
     ask_for_quiet()
     show_messages()
     atexit.register(gc.freeze)  # or Python ends by taking TensorFlow apart, object by object
-    signal.signal(signal.SIGTERM, _exit_on_signal)
+    signal.signal(signal.SIGTERM, _raise_terminated)
     try:
         app(arguments, prog_name="tfrl")
     except _Terminated:
@@ -41,5 +41,5 @@ def main() -> None:
         sys.exit(2 if isinstance(error, InputError) else 1)
 
 
-def _exit_on_signal(number: int, frame: Any) -> None:
+def _raise_terminated(number: int, frame: Any) -> None:
     raise _Terminated

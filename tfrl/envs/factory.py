@@ -50,7 +50,7 @@ class EnvFactory:
         self.settings = settings
         self._make = make
         self.spec = spec or (None if make else _find_spec(settings.id))
-        self._made: list[gym.Env] = []
+        self._made: dict[int, gym.Env] = {}  # by id; holding each keeps its id from being reused
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Another process lacks what this one registered, unless the id says what to import.
@@ -77,13 +77,13 @@ class EnvFactory:
             raise
         except Exception as error:
             raise self._explain(error) from error
-        if any(env.unwrapped is earlier for earlier in self._made):
+        if id(env.unwrapped) in self._made:
             raise InputError(
                 "The env callable returned the same env twice. Make a new one in each call or, if "
                 "there can be only one, set env.count and any algorithm.actors to 1, and "
                 "run.eval_episodes to 0."
             )
-        self._made.append(env.unwrapped)
+        self._made[id(env.unwrapped)] = env.unwrapped
         return env
 
     @property

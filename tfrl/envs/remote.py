@@ -86,8 +86,17 @@ def end(workers: Sequence[Worker]) -> None:
         process.wait()
 
 
-def allow_restart(loss: WorkerLost, restarts_so_far: int, allowed: int) -> None:
-    """Tell the user of a restart, or raise if none is left."""
-    if restarts_so_far >= allowed:
-        raise RunError(f"{loss}\nNo restarts are left (env.max_restarts is {allowed}).") from None
-    log.warning("%s\nRestarting it (%d of %d).", loss, restarts_so_far + 1, allowed)
+class Restarts:
+    """How many lost workers may still be replaced."""
+
+    def __init__(self, allowed: int) -> None:
+        self._allowed, self._spent = allowed, 0
+
+    def spend(self, loss: WorkerLost) -> None:
+        """Tell the user of a restart, or raise if none is left."""
+        if self._spent >= self._allowed:
+            raise RunError(
+                f"{loss}\nNo restarts are left (env.max_restarts is {self._allowed})."
+            ) from None
+        self._spent += 1
+        log.warning("%s\nRestarting it (%d of %d).", loss, self._spent, self._allowed)

@@ -26,7 +26,7 @@ class SubprocessGroup:
     def __init__(self, factory: EnvFactory, spec: GroupSpec) -> None:
         self._factory = factory
         self._settings = factory.settings
-        self._restarts = 0
+        self._restarts = remote.Restarts(factory.settings.max_restarts)
         self._closed = False
         self._shares = []
         count = len(spec.seeds)
@@ -88,8 +88,7 @@ class SubprocessGroup:
                 remote.end([share.worker])
                 if self._closed:
                     raise
-                remote.allow_restart(loss, self._restarts, self._settings.max_restarts)
-            self._restarts += 1
+                self._restarts.spend(loss)
             seeds = np.random.SeedSequence(share.spec.seeds).generate_state(len(share.spec.seeds))
             share.spec = dataclasses.replace(share.spec, seeds=seeds.tolist())
             share.worker = self._start(share.spec)

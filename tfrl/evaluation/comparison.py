@@ -51,12 +51,13 @@ def compare(folders: Sequence[RunFolder], episodes: int, env: str | None = None)
             )
         groups.setdefault(json.dumps(_what_is_learnt(config)), []).append(folder)
     fresh = max(config.run.eval_seed + config.run.eval_episodes for config in configs.values())
+    seed = max(fresh, 10_000)
     settings = [json.loads(key) for key in groups]
 
     results = []
     for own, members in zip(settings, groups.values(), strict=True):
         members.sort(key=lambda folder: configs[folder].run.seed)
-        scores = [_score(folder, env, episodes, max(fresh, 10_000)) for folder in members]
+        scores = [_score(folder, configs[folder], env, episodes, seed) for folder in members]
         name, seeds = _name(own, settings), [configs[folder].run.seed for folder in members]
         if len(set(seeds)) < len(seeds):
             log.warning(f"{name} has a seed more than once, so its interval is too narrow.")
@@ -89,13 +90,14 @@ def _what_is_learnt(config: Config) -> dict[str, Any]:
     return {k: v for k, v in values.items() if k not in (*INCIDENTAL_KEYS, "run.seed")}
 
 
-def _score(folder: RunFolder, stand_in: str | None, episodes: int, seed: int) -> float:
+def _score(
+    folder: RunFolder, config: Config, stand_in: str | None, episodes: int, seed: int
+) -> float:
     start_tensorflow()
     from tfrl.exporting.loading import from_export
 
     policy = from_export(newest_version(folder.saved_model) or folder.saved_model)
     # The run's own config names its env, which the export's metadata alone may not import.
-    config = folder.read_config()
     env, limit = config.env, config.run.eval_max_steps
     named = {f"env.{key}": getattr(env, key) for key in ("kwargs", "wrappers", "max_episode_steps")}
     env_id = stand_in if env.id == UNNAMED else env.id

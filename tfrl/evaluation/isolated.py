@@ -19,7 +19,8 @@ class IsolatedEnvs:
     """`envs` stand in for those in the worker, and raise `WorkerLost` if it fails."""
 
     def __init__(self, factory: EnvFactory, count: int, seed: int) -> None:
-        self._settings, self._seed, self._restarts = factory.settings, seed % 2**32, 0
+        self._settings, self._seed = factory.settings, seed % 2**32
+        self._restarts = remote.Restarts(factory.settings.max_restarts)
         self._start = functools.partial(
             remote.Worker,
             f"The worker with the evaluation envs of {factory.settings.id}",
@@ -37,8 +38,7 @@ class IsolatedEnvs:
                 return play()
             except remote.WorkerLost as loss:
                 self.close()
-                remote.allow_restart(loss, self._restarts, self._settings.max_restarts)
-            self._restarts += 1
+                self._restarts.spend(loss)
             self._worker = self._start()
 
     def close(self) -> None:

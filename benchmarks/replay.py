@@ -13,13 +13,13 @@ import psutil
 from gymnasium import spaces
 
 from benchmarks.markdown import table
-from tfrl.agents.silcr import SelfImitationReplay
-from tfrl.envs.spaces import Spaces
-from tfrl.experience.expert import ExpertBuffer
-from tfrl.experience.prioritized import PrioritizedReplay
-from tfrl.experience.replay import Replay, UniformReplay
-from tfrl.experience.rollout import Rollout
-from tfrl.training.footprint import step_bytes
+from tfrl.algorithms.silcr import SelfImitationReplay
+from tfrl.data.expert import ExpertBuffer
+from tfrl.data.prioritized import PrioritizedReplay
+from tfrl.data.replay import Replay, UniformReplay
+from tfrl.data.rollout import Rollout
+from tfrl.planning.memory import step_bytes
+from tfrl.spaces import Spaces
 
 _SPACES = Spaces(spaces.Box(-np.inf, np.inf, (11,)), spaces.Box(-1, 1, (3,)))
 _SIZES = (100_000, 1_000_000)

@@ -34,8 +34,8 @@ def actors_rate(actors: int, cluster: str | None, seconds: float) -> float:
 
 def learner_rate(preset: str, seconds: float) -> dict[str, float]:
     from tfrl.config.loading import load_config
-    from tfrl.training import devices
-    from tfrl.training.plan import make_plan
+    from tfrl.planning.plan import make_plan
+    from tfrl.trainers import devices
 
     config = load_config(preset)
     plan = make_plan(load_config(config, {"env.count": config.algorithm.batch_size}))
@@ -44,10 +44,10 @@ def learner_rate(preset: str, seconds: float) -> dict[str, float]:
 
     import tensorflow as tf
 
-    from tfrl.experience.collector import Collector
-    from tfrl.training.environments import open_envs
-    from tfrl.training.parameters import pack
-    from tfrl.training.trainer import compiled_update, make_learner
+    from tfrl.data.collector import Collector
+    from tfrl.trainers.environments import open_envs
+    from tfrl.trainers.trainer import compiled_update, make_learner
+    from tfrl.trainers.weights import pack
 
     learner = make_learner(plan.config, plan.facts.spaces)
     batch = Collector(plan.config, open_envs(plan, 0), learner.network).collect()

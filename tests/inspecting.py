@@ -11,10 +11,10 @@ from tests.conftest import quick_settings
 from tfrl.config.loading import load_config
 from tfrl.config.settings import Config
 from tfrl.envs.factory import name_of
-from tfrl.envs.space_json import spaces_from_json
+from tfrl.planning.plan import make_plan
 from tfrl.runs.folder import RunFolder
-from tfrl.training.plan import make_plan
-from tfrl.training.trainer import make_learner
+from tfrl.runs.space_json import spaces_from_json
+from tfrl.trainers.trainer import make_learner
 from tfrl.variables import assign_all
 
 ROOT = Path(__file__).parent.parent

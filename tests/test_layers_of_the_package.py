@@ -8,17 +8,22 @@ import tfrl
 from tests.inspecting import ROOT
 
 ORDER = [
-    ["errors", "runtime", "console", "seeds", "imports", "graphs", "variables"],
+    ["errors", "types", "runtime", "console", "seeds", "imports", "graphs", "variables"],
+    ["spaces"],
     ["returns", "losses"],
     ["config"],
     ["envs"],
     ["networks"],
-    ["experience"],
-    ["agents"],
+    ["data"],
+    ["learning"],
+    ["algorithms"],
     ["runs"],
-    ["exporting"],
+    ["inference"],
     ["evaluation"],
+    ["planning"],
+    ["trainers"],
     ["training"],
+    ["experiments"],
     ["serving"],
     ["api"],
     ["cli", "__init__", "__main__"],
@@ -41,11 +46,13 @@ def test_imports_point_up_the_list():
 
 def test_serving_knows_nothing_of_training():
     used = {imported for part, imported in imports_between_parts() if part == "serving"}
-    assert used <= {"serving", "errors", "runtime"}
+    assert used <= {"serving", "errors", "runtime", "types"}
 
 
 def test_the_command_line_configs_and_workers_need_no_tensorflow_or_ray():
-    modules = "tfrl.cli.main, tfrl.api, tfrl.training.launch, tfrl.envs.worker, tfrl.envs.factory"
+    modules = (
+        "tfrl.cli.main, tfrl.api, tfrl.training.launch, tfrl.envs.vector.worker, tfrl.envs.factory"
+    )
     program = f"import sys, {modules}; print({{'tensorflow', 'keras', 'ray'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
 

@@ -77,8 +77,8 @@ def test_vtrace(compiled, steps):
         return values[t, b] + sum(terms)
 
     def advantage(t, b):
-        goes_on = len(rest_of_episode(t, b, terminated, truncated)) > 1
-        following = target(t + 1, b) if goes_on else values[t + 1, b] * (not terminated[t, b])
+        continues = len(rest_of_episode(t, b, terminated, truncated)) > 1
+        following = target(t + 1, b) if continues else values[t + 1, b] * (not terminated[t, b])
         return rho[t, b] * (rewards[t, b] + GAMMA * following - values[t, b])
 
     targets, advantages = compiled(vtrace)(

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from tfrl.envs.graph.interface import GraphEnv
     from tfrl.errors import InputError, RunError
     from tfrl.evaluation.scoring import Evaluation
-    from tfrl.exporting.policy import Policy
+    from tfrl.inference.policy import Policy
     from tfrl.runs.folder import Run
     from tfrl.runs.progress import Progress
 
@@ -40,7 +40,7 @@ _HOMES = {
     "Evaluation": "evaluation.scoring",
     "GraphEnv": "envs.graph.interface",
     "InputError": "errors",
-    "Policy": "exporting.policy",
+    "Policy": "inference.policy",
     "Progress": "runs.progress",
     "Run": "runs.folder",
     "RunError": "errors",

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     from tfrl.envs.factory import EnvCallable
     from tfrl.evaluation.scoring import Evaluation
-    from tfrl.exporting.policy import Policy
+    from tfrl.inference.policy import Policy
     from tfrl.runs.folder import Run
     from tfrl.runs.progress import Callback
 
@@ -79,7 +79,7 @@ def resume(
 
 def load(path: PathLike, *, checkpoint: str = "best") -> "Policy":
     """The policy of a run, of one exported version, or of the newest in a folder of versions."""
-    from tfrl.exporting import names, versions
+    from tfrl.inference import names, versions
     from tfrl.runs.folder import RunFolder
 
     folder = RunFolder(path)
@@ -91,9 +91,11 @@ def load(path: PathLike, *, checkpoint: str = "best") -> "Policy":
     if not saved and checkpoint != "best":
         raise InputError(f"{folder.path} is an export, and has no checkpoints to choose from.")
     start_tensorflow()
-    from tfrl.exporting import loading
+    from tfrl.inference import restoring
 
-    return loading.from_checkpoint(saved) if saved else loading.from_export(version or folder.path)
+    if saved:
+        return restoring.from_checkpoint(saved)
+    return restoring.from_export(version or folder.path)
 
 
 def evaluate(
@@ -151,7 +153,7 @@ def export(
     folder = RunFolder.existing(path)
     saved = folder.checkpoints.load(checkpoint)
     start_tensorflow()
-    from tfrl.exporting.saved_model import export_checkpoint
+    from tfrl.inference.saved_model import export_checkpoint
 
     target = Path(to).expanduser() if to else Path("saved_models") / folder.path.resolve().name
     return export_checkpoint(saved, target, litert=format.lower() == "litert", force=force)

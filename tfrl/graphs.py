@@ -23,10 +23,10 @@ def repeat(
     if isinstance(times, int) and times == 1:
         return step(tf.constant(0), carry)
 
-    def goes_on(index: tf.Tensor, carry: Carry) -> tf.Tensor:
+    def continues(index: tf.Tensor, carry: Carry) -> tf.Tensor:
         return (index < times) & as_long_as(carry) if as_long_as else index < times
 
     def body(index: tf.Tensor, carry: Carry) -> tuple[tf.Tensor, Carry]:
         return index + 1, step(index, carry)
 
-    return tf.while_loop(goes_on, body, (0, carry), parallel_iterations=1)[1]
+    return tf.while_loop(continues, body, (0, carry), parallel_iterations=1)[1]

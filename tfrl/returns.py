@@ -20,11 +20,11 @@ def discounted_returns(
 
     `values` is `[T + 1, B]`. Everything else, and the result, is `[T, B]`.
     """
-    rewards, values, alive, goes_on = _checked(rewards, values, terminated, truncated)
+    rewards, values, alive, continues = _checked(rewards, values, terminated, truncated)
     is_last = tf.range(tf.shape(rewards)[0])[:, None] == tf.shape(rewards)[0] - 1
-    stops = tf.where(is_last, tf.ones_like(goes_on), 1 - goes_on)
+    stops = tf.where(is_last, tf.ones_like(continues), 1 - continues)
     bootstrap_value = stops * alive * values[1:]
-    return _accumulate_backwards(rewards + gamma * bootstrap_value, gamma * goes_on)
+    return _accumulate_backwards(rewards + gamma * bootstrap_value, gamma * continues)
 
 
 def gae(
@@ -39,9 +39,9 @@ def gae(
 
     `values` is `[T + 1, B]`. Everything else, and the result, is `[T, B]`.
     """
-    rewards, values, alive, goes_on = _checked(rewards, values, terminated, truncated)
+    rewards, values, alive, continues = _checked(rewards, values, terminated, truncated)
     errors = rewards + gamma * alive * values[1:] - values[:-1]
-    return _accumulate_backwards(errors, gamma * lam * goes_on)
+    return _accumulate_backwards(errors, gamma * lam * continues)
 
 
 def vtrace(
@@ -60,7 +60,7 @@ def vtrace(
     `log_ratios` is log(target policy / behaviour policy) of the actions taken. `values` is
     `[T + 1, B]`. Everything else, and both results, are `[T, B]`.
     """
-    rewards, values, alive, goes_on = _checked(rewards, values, terminated, truncated)
+    rewards, values, alive, continues = _checked(rewards, values, terminated, truncated)
     log_ratios = tf.stop_gradient(tf.cast(log_ratios, values.dtype))
     _check_shape("log_ratios", log_ratios, rewards.shape)
     ratios = tf.exp(log_ratios)
@@ -68,9 +68,9 @@ def vtrace(
     traces = lam * tf.minimum(ratios, c_clip)
 
     errors = rewards + gamma * alive * values[1:] - values[:-1]
-    corrections = _accumulate_backwards(rho * errors, gamma * traces * goes_on)
+    corrections = _accumulate_backwards(rho * errors, gamma * traces * continues)
     next_corrections = tf.concat([corrections[1:], tf.zeros_like(corrections[:1])], axis=0)
-    return values[:-1] + corrections, rho * (errors + gamma * goes_on * next_corrections)
+    return values[:-1] + corrections, rho * (errors + gamma * continues * next_corrections)
 
 
 def _accumulate_backwards(terms: tf.Tensor, decays: tf.Tensor) -> tf.Tensor:
@@ -108,8 +108,8 @@ def _checked(
         if flags.dtype != tf.bool:
             raise ValueError(f"{name} has dtype {flags.dtype.name}; expected bool")
     alive = tf.cast(~terminated, values.dtype)
-    goes_on = tf.cast(~(terminated | truncated), values.dtype)
-    return tf.stop_gradient(rewards), tf.stop_gradient(values), alive, goes_on
+    continues = tf.cast(~(terminated | truncated), values.dtype)
+    return tf.stop_gradient(rewards), tf.stop_gradient(values), alive, continues
 
 
 def _check_shape(name: str, tensor: tf.Tensor, expected: tf.TensorShape) -> None:

@@ -7,7 +7,7 @@ import tfrl
 from tests.inspecting import plan_for
 from tfrl.envs.graph.lookup import graph_form
 from tfrl.envs.steps import RESET, RUNNING, TRUNCATED
-from tfrl.training.environments import open_envs
+from tfrl.trainers.environments import open_envs
 
 CLASSICS = [
     ("CartPole-v1", {}),

@@ -10,10 +10,10 @@ import tfrl
 from tests import toy_envs
 from tests.conftest import ALGORITHMS
 from tests.inspecting import plan_for
-from tfrl.envs.space_json import spaces_from_json, spaces_to_json
-from tfrl.envs.spaces import Spaces
 from tfrl.networks.actions import ActionCodec
-from tfrl.training.announcing import describe_input
+from tfrl.planning.report import describe_input
+from tfrl.runs.space_json import spaces_from_json, spaces_to_json
+from tfrl.spaces import Spaces
 
 shapes = st.lists(st.integers(1, 2), max_size=3).map(tuple)
 starts = st.integers(-3, 3)
@@ -61,7 +61,7 @@ def test_spaces_survive_json(observation, action):
 def test_any_sample_becomes_an_action_in_the_space(space, real):
     described = Spaces(toy_envs.UNIT, space)
     codec = ActionCodec(described)
-    action = np.array([[n - 1 for n in codec.parts] + [real] * codec.real_size], np.float32)
+    action = np.array([[n - 1 for n in codec.parts] + [real] * codec.continuous_size], np.float32)
     arrays = {name: tensor.numpy() for name, tensor in codec.to_env(action).items()}
     assert space.contains(described.action_rows(arrays)[0])
 

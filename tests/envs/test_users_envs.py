@@ -12,16 +12,16 @@ from tests import toy_envs
 from tests.conftest import ALGORITHMS
 from tests.inspecting import last_checkpoint, plan_for, same_learners
 from tfrl.config.loading import load_env_settings
-from tfrl.evaluation.curves import read_curve
+from tfrl.experiments.curves import read_curve
+from tfrl.planning import check as checking
 from tfrl.runs.folder import RunFolder
-from tfrl.training import checkup
-from tfrl.training.environments import open_envs
+from tfrl.trainers.environments import open_envs
 
 FAULTY = "tests.toy_envs:Faulty"
 
 
 def workers():
-    return [p for p in psutil.Process().children() if "tfrl.envs.worker" in p.cmdline()]
+    return [p for p in psutil.Process().children() if "tfrl.envs.vector.worker" in p.cmdline()]
 
 
 @pytest.mark.parametrize(
@@ -318,7 +318,7 @@ def test_blackjack_has_defaults_for_every_algorithm(algo):
 
 
 def test_the_checkup_heeds_the_backend():
-    native = checkup.check(load_env_settings({"id": "CartPole-v1", "backend": "native"}, {}))
+    native = checking.check(load_env_settings({"id": "CartPole-v1", "backend": "native"}, {}))
     assert dict(native.facts)["exact resume"].startswith("no")
     with pytest.raises(tfrl.InputError, match="has no graph form"):
-        checkup.check(load_env_settings({"id": "tests.toy_envs:Toy", "backend": "graph"}, {}))
+        checking.check(load_env_settings({"id": "tests.toy_envs:Toy", "backend": "graph"}, {}))

@@ -5,7 +5,7 @@ import pytest
 
 import tfrl
 from tests import toy_envs
-from tfrl.evaluation import comparison, curves
+from tfrl.experiments import comparison, curves
 from tfrl.runs.folder import RunFolder
 
 

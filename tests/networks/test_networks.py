@@ -5,12 +5,12 @@ import tensorflow as tf
 from gymnasium import spaces
 
 from tests import toy_envs
-from tfrl.envs.spaces import Spaces
 from tfrl.networks.actions import ActionCodec
 from tfrl.networks.distributions import ActionDistribution, draw_noise
 from tfrl.networks.layers import NoisyDense
-from tfrl.networks.memory import Memory
-from tfrl.networks.scaling import Moments, RunningMoments
+from tfrl.networks.normalizers import Moments, RunningMoments
+from tfrl.networks.recurrence import Memory
+from tfrl.spaces import Spaces
 
 SEED = tf.constant([1, 2])
 
@@ -94,7 +94,7 @@ def test_running_moments_equal_those_of_all_valid_steps():
     values[~valid] = 1e30
     running = RunningMoments((2,))
     for batch, counted in zip(values, valid, strict=True):
-        running.absorb(Moments.of(tf.constant(batch), counted))
+        running.update(Moments.of(tf.constant(batch), counted))
     np.testing.assert_allclose(running.mean, values[valid].mean(0), rtol=1e-5)
     np.testing.assert_allclose(running.variance, values[valid].var(0), rtol=1e-3)
 

@@ -7,7 +7,7 @@ import pytest
 from tests.serving.clients import PATIENCE
 from tfrl.serving import limits
 from tfrl.serving.batching import Batcher
-from tfrl.serving.refusals import Reason, Refusal
+from tfrl.serving.errors import Reason, RequestError
 from tfrl.serving.signatures import Signature, TensorSpec
 
 
@@ -20,7 +20,7 @@ class Doubler:
     def __call__(self, inputs):
         self.sizes.append(len(inputs["x"]))
         if (inputs["x"] < 0).any():
-            raise Refusal("negative")
+            raise RequestError("negative")
         return {"y": 2 * inputs["x"]}
 
 
@@ -83,7 +83,7 @@ def test_a_full_queue_refuses_at_once_and_recovers():
     async def send():
         batcher, full = batcher_for(Doubler()), {"x": np.ones(limits.ROWS, int)}
         accepted = [batcher.predict(full) for _ in range(limits.QUEUED_ROWS // limits.ROWS)]
-        with pytest.raises(Refusal, match="overloaded") as caught:
+        with pytest.raises(RequestError, match="overloaded") as caught:
             batcher.predict({"x": np.array([1])})
         assert caught.value.reason is Reason.UNAVAILABLE
         await asyncio.gather(*accepted)

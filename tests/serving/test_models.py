@@ -6,9 +6,9 @@ import pytest
 
 from tests.serving import saved_models
 from tfrl.errors import InputError
+from tfrl.serving.errors import Reason, RequestError
 from tfrl.serving.lifecycle import load_models
 from tfrl.serving.models import Model
-from tfrl.serving.refusals import Reason, Refusal
 
 
 @pytest.fixture
@@ -97,6 +97,6 @@ def test_the_server_starts_only_if_some_model_loads(models, tmp_path, monkeypatc
 
     loaded = load_models({"broken": tmp_path, "policy": models / "policy"})
     assert loaded["policy"].version().number == 3
-    with pytest.raises(Refusal) as caught:
+    with pytest.raises(RequestError) as caught:
         loaded["broken"].version()
     assert caught.value.reason is Reason.UNAVAILABLE

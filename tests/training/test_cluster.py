@@ -8,7 +8,7 @@ import pytest
 import tfrl
 from benchmarks.local_cluster import loopback_only
 from tests.inspecting import ROOT, plan_for
-from tfrl.training.shipping import copy_user_modules
+from tfrl.trainers.ray import copy_user_modules
 
 
 @pytest.mark.slow

@@ -15,7 +15,7 @@ import tfrl
 from tests import toy_envs
 from tests.inspecting import ROOT, last_checkpoint, same_arrays, same_learners, training_command
 from tests.serving.clients import wait_until
-from tfrl.evaluation.curves import read_curve
+from tfrl.experiments.curves import read_curve
 from tfrl.runs.folder import RunFolder
 from tfrl.training.loop import Loop
 

@@ -12,11 +12,11 @@ import tensorflow as tf
 import tfrl
 from tests import toy_envs
 from tests.inspecting import ROOT, plan_for, same_learners, training_command
-from tfrl.agents.learner import Learner
-from tfrl.experience.collector import Collector
-from tfrl.training.environments import open_envs
-from tfrl.training.synchronous import SynchronousTrainer
-from tfrl.training.trainer import make_learner
+from tfrl.data.collector import Collector
+from tfrl.learning.learner import Learner
+from tfrl.trainers.environments import open_envs
+from tfrl.trainers.on_policy import OnPolicyTrainer
+from tfrl.trainers.trainer import make_learner
 
 
 @pytest.mark.parametrize(
@@ -55,20 +55,20 @@ def test_a_rollout_always_sees_the_latest_update(monkeypatch):
     lag, collect, learn = tf.Variable(0.0), Collector.collect, Learner.learn
 
     def stamped(collector):
-        stamp = tf.fill([1, 1], tf.cast(learner.clock.updates, tf.float32))
+        stamp = tf.fill([1, 1], tf.cast(learner.counters.updates, tf.float32))
         return collect(collector)._replace(behaviour_log_prob=stamp)
 
     def checked(self, rollout):
-        now = tf.cast(self.clock.updates, tf.float32)
+        now = tf.cast(self.counters.updates, tf.float32)
         lag.assign_add(tf.abs(now - rollout.behaviour_log_prob[0, 0]))
         learn(self, rollout)
 
     monkeypatch.setattr(Collector, "collect", stamped)
     monkeypatch.setattr(Learner, "learn", checked)
-    trainer = SynchronousTrainer(plan, learner, 0)
-    while learner.clock.steps < 500:
+    trainer = OnPolicyTrainer(plan, learner, 0)
+    while learner.counters.steps < 500:
         trainer.advance(500)
-    assert learner.clock.updates == 600
+    assert learner.counters.updates == 600
     assert lag == 0
     assert trainer._run.experimental_get_tracing_count() == 1
 

@@ -132,10 +132,10 @@ def check(
 ) -> None:
     """Try an env, and report what tfrl would make of it."""
     from tfrl.config.loading import load_env_settings
-    from tfrl.training import checkup
+    from tfrl.planning import check as checking
 
     with _prints_to_stderr():
-        result = checkup.check(load_env_settings({"id": env}, _overrides(assignments)))
+        result = checking.check(load_env_settings({"id": env}, _overrides(assignments)))
     print(printing.table([*result.facts, *(("note", note) for note in result.notes)]))
     if result.problem:
         raise tfrl.InputError(result.problem)
@@ -152,7 +152,7 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Group runs that differ only by seed, and score them on fresh episodes."""
-    from tfrl.evaluation import comparison, curves
+    from tfrl.experiments import comparison, curves
     from tfrl.runs.folder import RunFolder
 
     folders = [RunFolder.existing(run) for run in runs]

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tfrl.evaluation.comparison import Group
     from tfrl.evaluation.scoring import Evaluation
+    from tfrl.experiments.comparison import Group
     from tfrl.runs.folder import Run
 
 
@@ -17,7 +17,7 @@ def table(rows: Sequence[Sequence[str]]) -> str:
 
 
 def run(result: "Run") -> str:
-    from tfrl.exporting.versions import newest_version
+    from tfrl.inference.versions import newest_version
     from tfrl.runs.folder import RunFolder
 
     summary, best = result.summary, result.summary["best_return"]

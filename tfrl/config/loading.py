@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from tfrl.config import yaml_text
-from tfrl.config.mistakes import explain
+from tfrl.config.errors import explain
 from tfrl.config.presets import presets
 from tfrl.config.settings import Config, EnvSettings
 from tfrl.errors import InputError, nearest

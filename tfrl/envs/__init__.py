@@ -1,1 +1,1 @@
-"""Spaces, Gymnasium envs behind TensorFlow ops, and envs written in TensorFlow."""
+"""Making and probing one Gymnasium env, vectors of them, and envs written in TensorFlow."""

@@ -14,11 +14,12 @@ import numpy as np
 from tfrl.config.settings import EnvSettings
 from tfrl.envs import atari
 from tfrl.envs.factory import OLD_API, EnvFactory
-from tfrl.envs.local import GroupSpec, LocalGroup
 from tfrl.envs.reading import BadValue
-from tfrl.envs.spaces import MASK, Arrays, MaskSource, Spaces
+from tfrl.envs.vector.sync import GroupSpec, SyncGroup
 from tfrl.errors import EnvCrash, InputError, RunError
 from tfrl.seeds import global_generator_states
+from tfrl.spaces import MASK, MaskSource, Spaces
+from tfrl.types import Arrays
 
 log = logging.getLogger("tfrl")
 
@@ -90,7 +91,7 @@ def probe(env: gym.Env, factory: EnvFactory) -> EnvFacts:
             f"The masks of {factory.settings.id} are ignored: they apply to Discrete and "
             "MultiDiscrete actions. To mask the bits of a MultiBinary, use MultiDiscrete([2] * n)."
         )
-    group = LocalGroup(
+    group = SyncGroup(
         [_InfoChecker(env, spaces)], GroupSpec(factory.settings.id, spaces, seeds=[0])
     )
     inputs = spaces.blank_inputs(1)
@@ -140,7 +141,7 @@ def random_actions(spaces: Spaces, inputs: Arrays, generator: np.random.Generato
     return actions
 
 
-def trial_step(group: LocalGroup, actions: Arrays) -> Arrays:
+def trial_step(group: SyncGroup, actions: Arrays) -> Arrays:
     """A step before any run exists, when a bad value is a fault in the user's input."""
     try:
         return group.step(actions).inputs
@@ -152,7 +153,7 @@ def trial_step(group: LocalGroup, actions: Arrays) -> Arrays:
         raise InputError(str(error)) from error
 
 
-def _fails_on_another_thread(group: LocalGroup, spaces: Spaces, inputs: Arrays) -> bool:
+def _fails_on_another_thread(group: SyncGroup, spaces: Spaces, inputs: Arrays) -> bool:
     def two_steps() -> None:  # one of them may be a reset
         generator = np.random.default_rng(0)
         following = group.step(random_actions(spaces, inputs, generator)).inputs

@@ -6,7 +6,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from tfrl.envs.spaces import MASK, Arrays, Leaf, Spaces
+from tfrl.spaces import MASK, Leaf, Spaces
+from tfrl.types import Arrays
 
 
 class BadValue(ValueError):

@@ -7,13 +7,10 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from tfrl.envs.spaces import Arrays
+from tfrl.types import Arrays, State
 
 # The status of a step. A reset step ignores its action, and counts for nothing.
 RUNNING, TERMINATED, TRUNCATED, RESET = range(4)
-
-# Nested dicts whose leaves are variables, arrays or JSON values. This is what checkpoints hold.
-State = dict[str, Any]
 
 
 class Steps(NamedTuple):

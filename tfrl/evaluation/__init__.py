@@ -1,1 +1,1 @@
-"""Scoring policies, recording them, and comparing runs."""
+"""Playing whole episodes, to score a policy or to record it."""

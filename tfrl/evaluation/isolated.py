@@ -7,12 +7,12 @@ from typing import Any
 
 import gymnasium as gym
 
-from tfrl.envs import remote
 from tfrl.envs.factory import EnvFactory
-from tfrl.envs.spaces import MASK
 from tfrl.envs.steps import numbers_in
+from tfrl.envs.vector import remote
 from tfrl.evaluation.players import call_env
 from tfrl.seeds import seed_global_generators
+from tfrl.spaces import MASK
 
 
 class IsolatedEnvs:

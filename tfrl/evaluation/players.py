@@ -8,13 +8,13 @@ import gymnasium as gym
 import numpy as np
 
 from tfrl.envs import reading
-from tfrl.envs.remote import WorkerLost
-from tfrl.envs.spaces import MASK, Spaces
+from tfrl.envs.vector.remote import WorkerLost
 from tfrl.errors import EnvCrash, InputError
-from tfrl.exporting import names
+from tfrl.inference import names
+from tfrl.spaces import MASK, Spaces
 
 if TYPE_CHECKING:
-    from tfrl.exporting.policy import Policy
+    from tfrl.inference.policy import Policy
 
 
 @dataclasses.dataclass

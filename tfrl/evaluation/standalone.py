@@ -58,7 +58,7 @@ def evaluate_on(
 
 def _is_policy(policy: Any) -> bool:
     # By module, since importing the class would start TensorFlow for the sake of a plain function.
-    return type(policy).__module__ == "tfrl.exporting.policy"
+    return type(policy).__module__ == "tfrl.inference.policy"
 
 
 def _choose_env(

@@ -6,8 +6,8 @@ A choice is an index from zero. A real number is in units where a bounded entry 
 import numpy as np
 import tensorflow as tf
 
-from tfrl.envs.spaces import Leaf, Spaces
-from tfrl.envs.vector import Tensors
+from tfrl.spaces import Leaf, Spaces
+from tfrl.types import Tensors
 
 # Minus infinity would give NaN gradients, even on rows that count for nothing.
 _FORBIDDEN = -1e9
@@ -16,19 +16,19 @@ _FORBIDDEN = -1e9
 class ActionCodec:
     def __init__(self, spaces: Spaces) -> None:
         # Discrete leaves come first, so that their logits line up with the mask.
-        self._choice_leaves = [
+        self._discrete_leaves = [
             leaf for kind in ("discrete", "binary") for leaf in spaces.actions if leaf.kind == kind
         ]
-        self._real_leaves = [leaf for leaf in spaces.actions if leaf.kind == "box"]
-        self.parts = [count for leaf in self._choice_leaves for count in leaf.choices]
-        self.real_size = sum(leaf.size for leaf in self._real_leaves)
-        self.size = len(self.parts) + self.real_size
-        self.feature_size = sum(self.parts) + self.real_size
+        self._continuous_leaves = [leaf for leaf in spaces.actions if leaf.kind == "box"]
+        self.parts = [count for leaf in self._discrete_leaves for count in leaf.choices]
+        self.continuous_size = sum(leaf.size for leaf in self._continuous_leaves)
+        self.size = len(self.parts) + self.continuous_size
+        self.feature_size = sum(self.parts) + self.continuous_size
 
     def split(self, action: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The int32 choices `[..., parts]` and the real numbers `[..., real_size]`."""
-        choices, reals = split_last(action, [len(self.parts), self.real_size])
-        return tf.cast(choices, tf.int32), reals
+        """The int32 choices `[..., parts]` and the real numbers `[..., continuous_size]`."""
+        choices, continuous = split_last(action, [len(self.parts), self.continuous_size])
+        return tf.cast(choices, tf.int32), continuous
 
     def logits_by_part(self, logits: tf.Tensor, mask: tf.Tensor | None) -> tf.Tensor:
         """Mask flat logits, and pad them into `[..., parts, most choices]`."""
@@ -44,14 +44,14 @@ class ActionCodec:
         return tf.where(offsets < counts, tf.gather(logits, columns, axis=-1), _FORBIDDEN)
 
     def features(self, action: tf.Tensor) -> tf.Tensor:
-        """Actions `[N, size]` as a network's input: one-hot choices and clipped reals."""
-        choices, reals = self.split(action)
+        """Actions `[N, size]` as a network's input: one-hot choices and clipped continuous."""
+        choices, continuous = self.split(action)
         one_hots = [tf.one_hot(choices[:, part], n) for part, n in enumerate(self.parts)]
-        return join_last([*one_hots, tf.clip_by_value(reals, -1.0, 1.0)])
+        return join_last([*one_hots, tf.clip_by_value(continuous, -1.0, 1.0)])
 
     def to_env(self, action: tf.Tensor) -> Tensors:
         """Actions `[N, size]` as leaves with the env's shape, dtype and bounds."""
-        leaves = [*self._choice_leaves, *self._real_leaves]
+        leaves = [*self._discrete_leaves, *self._continuous_leaves]
         in_env_units = {}
         for leaf, flat in zip(leaves, split_last(action, [x.size for x in leaves]), strict=True):
             values = tf.reshape(flat, [-1, *leaf.shape])

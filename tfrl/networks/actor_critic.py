@@ -1,4 +1,4 @@
-"""A policy with a state-value function, on a trunk that is shared or its own."""
+"""A policy with a state-value function, on a torso that is shared or its own."""
 
 from typing import NamedTuple
 
@@ -6,13 +6,12 @@ import keras
 import tensorflow as tf
 
 from tfrl.config.settings import Config
-from tfrl.envs.spaces import Spaces
-from tfrl.envs.steps import State
-from tfrl.envs.vector import Tensors
 from tfrl.networks.distributions import ActionDistribution
-from tfrl.networks.layers import TRUNK_GAIN, dense, numbered
+from tfrl.networks.layers import TORSO_GAIN, dense, numbered
 from tfrl.networks.policy import PolicyNetwork, merge_time
-from tfrl.networks.trunk import Trunk
+from tfrl.networks.torso import Torso
+from tfrl.spaces import Spaces
+from tfrl.types import State, Tensors
 
 
 class Prediction(NamedTuple):
@@ -23,14 +22,14 @@ class Prediction(NamedTuple):
 
 
 class ActorCritic(keras.Model):
-    """With `detach_heads`, values and entropies train their heads and not the policy's trunk."""
+    """With `detach_heads`, values and entropies train their heads and not the policy's torso."""
 
     def __init__(self, config: Config, spaces: Spaces, detach_heads: bool = False) -> None:
         super().__init__()
         settings = config.network
         self._detach_heads = detach_heads
         self.policy = PolicyNetwork(config, spaces)
-        self.value_trunk = None if settings.shared else Trunk(spaces, settings, TRUNK_GAIN, "value")
+        self.value_torso = None if settings.shared else Torso(spaces, settings, TORSO_GAIN, "value")
         self.value_head = dense(settings, 1, gain=1.0)
         self.built = True
         one_row = {name: x[None] for name, x in self.policy.initial_inputs(1).items()}
@@ -41,8 +40,8 @@ class ActorCritic(keras.Model):
     ) -> tuple[tf.Tensor, Tensors]:
         """One step of acting. A critic with a memory of its own has to follow along."""
         parameters, after = self.policy.call(inputs, memory=memory, noisy=noisy)
-        if self.value_trunk and self.value_trunk.memory:
-            after |= self.value_trunk(self.policy.scaled(inputs), memory=memory, noisy=noisy)[1]
+        if self.value_torso and self.value_torso.memory:
+            after |= self.value_torso(self.policy.scaled(inputs), memory=memory, noisy=noisy)[1]
         return parameters, after
 
     def unroll(self, inputs: Tensors, memory: Tensors) -> Prediction:
@@ -54,13 +53,13 @@ class ActorCritic(keras.Model):
         def distribution_from(features: tf.Tensor) -> ActionDistribution:
             return policy.distribution(unflatten(policy.head(features, noisy=True)), inputs)
 
-        features, after = policy.trunk(scaled, memory=memory, steps=steps, noisy=True)
+        features, after = policy.torso(scaled, memory=memory, steps=steps, noisy=True)
         distribution = for_entropy = distribution_from(features)
         if self._detach_heads:
             features = tf.stop_gradient(features)
             for_entropy = distribution_from(features)
-        if self.value_trunk:
-            features, own = self.value_trunk(scaled, memory=memory, steps=steps, noisy=True)
+        if self.value_torso:
+            features, own = self.value_torso(scaled, memory=memory, steps=steps, noisy=True)
             after |= own
         values = unflatten(tf.squeeze(self.value_head(features, noisy=True), axis=1))
         return Prediction(distribution, for_entropy.entropy(), values, after)
@@ -73,11 +72,11 @@ class ActorCritic(keras.Model):
         return played._replace(values=tf.concat([played.values, bootstrap_value], axis=0))
 
     def initial_memory(self, count: int) -> Tensors:
-        own = self.value_trunk.initial_memory(count) if self.value_trunk else {}
+        own = self.value_torso.initial_memory(count) if self.value_torso else {}
         return self.policy.initial_memory(count) | own
 
     def state(self) -> State:
         value = {"head": numbered(self.value_head.weights)}
-        if self.value_trunk:
-            value["trunk"] = self.value_trunk.state()
+        if self.value_torso:
+            value["trunk"] = self.value_torso.state()
         return self.policy.state() | {"value": value}

@@ -6,12 +6,11 @@ import keras
 import tensorflow as tf
 
 from tfrl.config.settings import NetworkSettings
-from tfrl.envs.steps import State
-from tfrl.envs.vector import Tensors
 from tfrl.networks.actions import join_last
 from tfrl.networks.encoders import Encoder
 from tfrl.networks.layers import numbered
 from tfrl.networks.policy import PolicyNetwork
+from tfrl.types import State, Tensors
 
 
 class TwinDense(keras.Layer):
@@ -32,7 +31,7 @@ class TwinDense(keras.Layer):
 
 
 class TwinCritics(keras.Model):
-    """Two critics on one encoder. They read an action's reals and score each joint choice."""
+    """Two critics on one encoder. They read an action's continuous and score each joint choice."""
 
     def __init__(self, settings: NetworkSettings, policy: PolicyNetwork) -> None:
         super().__init__()
@@ -40,11 +39,13 @@ class TwinCritics(keras.Model):
         self.stack = [TwinDense(units, settings.activation) for units in settings.hidden]
         self.stack.append(TwinDense(math.prod(policy.codec.parts)))
         self.built = True
-        self.call(policy.scaled(policy.initial_inputs(1)), tf.zeros([1, policy.codec.real_size]))
+        self.call(
+            policy.scaled(policy.initial_inputs(1)), tf.zeros([1, policy.codec.continuous_size])
+        )
 
-    def call(self, scaled: Tensors, reals: tf.Tensor) -> tf.Tensor:
+    def call(self, scaled: Tensors, continuous: tf.Tensor) -> tf.Tensor:
         """Values `[2, N, joint choices]`."""
-        features = tf.stack([join_last([self.encoder.call(scaled), reals])] * 2)
+        features = tf.stack([join_last([self.encoder.call(scaled), continuous])] * 2)
         for layer in self.stack:
             features = layer(features)
         return features

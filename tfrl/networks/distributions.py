@@ -5,8 +5,8 @@ import math
 import tensorflow as tf
 import tensorflow_probability as tfp
 
-from tfrl.envs.vector import Tensors
 from tfrl.networks.actions import ActionCodec, join_last
+from tfrl.types import Tensors
 
 tfd = tfp.distributions
 
@@ -18,14 +18,16 @@ def draw_noise(codec: ActionCodec, batch: list[int | tf.Tensor], seed: tf.Tensor
         shape = [*batch, len(codec.parts), max(codec.parts)]
         uniform = tfd.Uniform(1e-12, 1.0).sample(shape, seed=seed)
         noise["choices"] = -tf.math.log(-tf.math.log(uniform))  # Gumbel, and never infinite
-    if codec.real_size:
+    if codec.continuous_size:
         other_seed = seed + tf.constant([1, 0])
-        noise["reals"] = tfd.Normal(0.0, 1.0).sample([*batch, codec.real_size], seed=other_seed)
+        noise["continuous"] = tfd.Normal(0.0, 1.0).sample(
+            [*batch, codec.continuous_size], seed=other_seed
+        )
     return noise
 
 
 class ActionDistribution:
-    """Actions are `[..., codec.size]`. With `squashed`, the reals pass through tanh."""
+    """Actions are `[..., codec.size]`. With `squashed`, the continuous pass through tanh."""
 
     def __init__(
         self,
@@ -47,9 +49,9 @@ class ActionDistribution:
         pieces = []
         if self._codec.parts:
             pieces.append(_best(self.logits + noise["choices"] if noise else self.logits))
-        if self._codec.real_size:
-            reals = self._unsquashed(noise["reals"]) if noise else self._mean
-            pieces.append(tf.tanh(reals) if self._squashed else reals)
+        if self._codec.continuous_size:
+            continuous = self._unsquashed(noise["continuous"]) if noise else self._mean
+            pieces.append(tf.tanh(continuous) if self._squashed else continuous)
         return join_last(pieces)
 
     def act_uniformly(self, noise: Tensors) -> tf.Tensor:
@@ -58,18 +60,18 @@ class ActionDistribution:
         if self._codec.parts:
             level = self._codec.logits_by_part(tf.zeros_like(self._flat_logits), self._mask)
             pieces.append(_best(level + noise["choices"]))
-        if self._codec.real_size:
-            pieces.append(tf.math.erf(noise["reals"] / math.sqrt(2)))
+        if self._codec.continuous_size:
+            pieces.append(tf.math.erf(noise["continuous"] / math.sqrt(2)))
         return join_last(pieces)
 
     def log_prob(self, action: tf.Tensor) -> tf.Tensor:
         assert not self._squashed, "a squashed action has lost precision; use `squashed_sample`"
-        choices, reals = self._codec.split(action)
+        choices, continuous = self._codec.split(action)
         terms = []
         if self._codec.parts:
             terms.append(tfd.Categorical(self.logits).log_prob(choices))
-        if self._codec.real_size:
-            terms.append(self._gaussian().log_prob(reals))
+        if self._codec.continuous_size:
+            terms.append(self._gaussian().log_prob(continuous))
         return tf.reduce_sum(join_last(terms), axis=-1)
 
     def entropy(self) -> tf.Tensor:
@@ -77,7 +79,7 @@ class ActionDistribution:
         terms = []
         if self._codec.parts:
             terms.append(tfd.Categorical(self.logits).entropy())
-        if self._codec.real_size:
+        if self._codec.continuous_size:
             terms.append(self._gaussian().entropy())
         return tf.reduce_sum(join_last(terms), axis=-1)
 

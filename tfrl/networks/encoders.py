@@ -6,15 +6,13 @@ import re
 import keras
 import tensorflow as tf
 
-from tfrl.config.encoders import encoder_for
-from tfrl.envs.scales import layout_of
-from tfrl.envs.spaces import Leaf
-from tfrl.envs.steps import State
-from tfrl.envs.vector import Tensors
+from tfrl.config.inputs import encoder_for, layout_of
 from tfrl.errors import InputError
 from tfrl.imports import import_callable
 from tfrl.networks.actions import join_last
-from tfrl.networks.layers import TRUNK_GAIN, numbered
+from tfrl.networks.layers import TORSO_GAIN, numbered
+from tfrl.spaces import Leaf
+from tfrl.types import State, Tensors
 
 
 class Encoder(keras.Layer):
@@ -102,7 +100,7 @@ def _make(kind: str) -> keras.Layer:
 
 
 def _relu() -> dict[str, object]:
-    return {"activation": "relu", "kernel_initializer": keras.initializers.Orthogonal(TRUNK_GAIN)}
+    return {"activation": "relu", "kernel_initializer": keras.initializers.Orthogonal(TORSO_GAIN)}
 
 
 def _flatten(values: tf.Tensor) -> tf.Tensor:

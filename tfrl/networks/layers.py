@@ -8,9 +8,9 @@ import keras
 import tensorflow as tf
 
 from tfrl.config.settings import NetworkSettings
-from tfrl.envs.steps import State
+from tfrl.types import State
 
-TRUNK_GAIN = math.sqrt(2)
+TORSO_GAIN = math.sqrt(2)
 
 
 class Dense(keras.layers.Dense):

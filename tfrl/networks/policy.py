@@ -6,16 +6,15 @@ import keras
 import tensorflow as tf
 
 from tfrl.config.algorithms import OffPolicySettings
+from tfrl.config.inputs import is_normalized
 from tfrl.config.settings import Config
-from tfrl.envs.scales import is_normalized
-from tfrl.envs.spaces import MASK, Spaces
-from tfrl.envs.steps import State
-from tfrl.envs.vector import Tensors
 from tfrl.networks.actions import ActionCodec, split_last
 from tfrl.networks.distributions import ActionDistribution
-from tfrl.networks.layers import TRUNK_GAIN, dense, numbered
-from tfrl.networks.scaling import ObservationScaler
-from tfrl.networks.trunk import FIRST, PREVIOUS_ACTION, PREVIOUS_REWARD, Trunk
+from tfrl.networks.layers import TORSO_GAIN, dense, numbered
+from tfrl.networks.normalizers import ObservationNormalizer
+from tfrl.networks.torso import EPISODE_START, PREVIOUS_ACTION, PREVIOUS_REWARD, Torso
+from tfrl.spaces import MASK, Spaces
+from tfrl.types import State, Tensors
 
 
 class PolicyNetwork(keras.Model):
@@ -28,13 +27,13 @@ class PolicyNetwork(keras.Model):
         self.codec = codec = ActionCodec(spaces)
         self.squashed = isinstance(config.algorithm, OffPolicySettings)
         normalized = {leaf.name for leaf in spaces.observations if is_normalized(leaf, settings)}
-        self.scaler = ObservationScaler(spaces.observations, normalized)
-        self.trunk = Trunk(spaces, settings, None if self.squashed else TRUNK_GAIN, "policy")
-        self.parameter_size = codec.feature_size + self.squashed * codec.real_size
+        self.normalizer = ObservationNormalizer(spaces.observations, normalized)
+        self.torso = Torso(spaces, settings, None if self.squashed else TORSO_GAIN, "policy")
+        self.parameter_size = codec.feature_size + self.squashed * codec.continuous_size
         self.head = dense(settings, self.parameter_size, None if self.squashed else 0.01)
-        if codec.real_size and not self.squashed:
+        if codec.continuous_size and not self.squashed:
             start = keras.initializers.Constant(settings.log_std_init)
-            self.log_std = self.add_weight(shape=(codec.real_size,), initializer=start)
+            self.log_std = self.add_weight(shape=(codec.continuous_size,), initializer=start)
         self.built = True
         self.call(self.initial_inputs(1), memory=self.initial_memory(1))
 
@@ -46,7 +45,7 @@ class PolicyNetwork(keras.Model):
         self, inputs: Tensors, *, memory: Tensors, steps: int = 1, noisy: bool = False
     ) -> tuple[tf.Tensor, Tensors]:
         """The parameters of the action distribution, and the memory after these inputs."""
-        features, memory = self.trunk.call(
+        features, memory = self.torso.call(
             self.scaled(inputs), memory=memory, steps=steps, noisy=noisy
         )
         return self.head(features, noisy=noisy), memory
@@ -59,20 +58,20 @@ class PolicyNetwork(keras.Model):
 
     def distribution(self, parameters: tf.Tensor, inputs: Tensors) -> ActionDistribution:
         codec = self.codec
-        sizes = [sum(codec.parts), codec.real_size, self.parameter_size - codec.feature_size]
+        sizes = [sum(codec.parts), codec.continuous_size, self.parameter_size - codec.feature_size]
         logits, mean, log_std = split_last(parameters, sizes)
         if self.squashed:
             log_std = tf.clip_by_value(log_std, -20.0, 2.0)
-        elif codec.real_size:
+        elif codec.continuous_size:
             log_std = tf.convert_to_tensor(self.log_std)
         return ActionDistribution(codec, logits, mean, log_std, inputs.get(MASK), self.squashed)
 
     def scaled(self, inputs: Tensors) -> Tensors:
-        return inputs | self.scaler(inputs)
+        return inputs | self.normalizer(inputs)
 
     def context(self, action: tf.Tensor, reward: tf.Tensor, was_reset: tf.Tensor) -> Tensors:
         """The inputs that a step adds to the observation that it returned."""
-        context = {FIRST: was_reset} if self.trunk.memory else {}
+        context = {EPISODE_START: was_reset} if self.torso.memory else {}
         if self._settings.previous_action:
             context[PREVIOUS_ACTION] = tf.where(
                 was_reset[:, None], 0.0, self.codec.features(action)
@@ -87,12 +86,12 @@ class PolicyNetwork(keras.Model):
         return blank | self.context(action, reward, tf.ones([count], tf.bool))
 
     def initial_memory(self, count: int) -> Tensors:
-        return self.trunk.initial_memory(count)
+        return self.torso.initial_memory(count)
 
     def state(self) -> State:
         state = {
-            "scaler": self.scaler.state(),
-            "trunk": self.trunk.state(),
+            "scaler": self.normalizer.state(),
+            "trunk": self.torso.state(),
             "head": numbered(self.head.weights),
         }
         if hasattr(self, "log_std"):

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.envs.steps import State
 from tfrl.errors import InputError
 from tfrl.runs.files import replacing
+from tfrl.types import State
 
 FORMAT_VERSION = 1
 

@@ -3,9 +3,9 @@
 import logging
 from pathlib import Path
 
-from tfrl.envs.steps import State
 from tfrl.errors import InputError, nearest
 from tfrl.runs.archive import Damaged, read_archive, write_archive
+from tfrl.types import State
 
 log = logging.getLogger("tfrl")
 

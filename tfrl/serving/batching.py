@@ -13,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tfrl.serving import limits
-from tfrl.serving.refusals import Reason, Refusal
-from tfrl.serving.signatures import Arrays, Signature
+from tfrl.serving.errors import Reason, RequestError
+from tfrl.serving.signatures import Signature
+from tfrl.types import Arrays
 
 # A trip to a thread and back costs more than a small policy does, so calls that are expected to
 # be quicker than this run on the event loop.
@@ -41,7 +42,7 @@ class Batcher:
     def predict(self, inputs: Arrays) -> asyncio.Future[Arrays]:
         rows = self.signature.count_rows(inputs)
         if self._queued_rows + rows > limits.QUEUED_ROWS:
-            raise Refusal(
+            raise RequestError(
                 f"The server is overloaded: {self._queued_rows} rows are waiting, and the limit "
                 f"is {limits.QUEUED_ROWS}. Try again shortly.",
                 Reason.UNAVAILABLE,

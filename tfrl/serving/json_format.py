@@ -9,7 +9,7 @@ import numpy as np
 import orjson
 
 from tfrl.serving import limits
-from tfrl.serving.refusals import Refusal
+from tfrl.serving.errors import RequestError
 from tfrl.serving.signatures import (
     DEFAULT_SIGNATURE,
     Arrays,
@@ -40,13 +40,13 @@ class PredictBody(NamedTuple):
 def parse_body(body: bytes) -> PredictBody:
     document = _parse_json(body)
     if not isinstance(document, dict) or ("instances" in document) == ("inputs" in document):
-        raise Refusal(
+        raise RequestError(
             f"The body is {reprlib.repr(document)}. Expected an object with exactly one of "
             '"instances" (a list of rows) and "inputs" (whole tensors).'
         )
     name = document.get("signature_name", "")
     if not isinstance(name, str):
-        raise Refusal(f'"signature_name" is {reprlib.repr(name)}; expected a string.')
+        raise RequestError(f'"signature_name" is {reprlib.repr(name)}; expected a string.')
     by_rows = "instances" in document
     return PredictBody(name, by_rows, document["instances" if by_rows else "inputs"])
 
@@ -61,7 +61,7 @@ def write_reply(body: PredictBody, outputs: Arrays) -> bytes:
         return _dump({"outputs": _bare_if_alone(outputs)})
     for name, array in outputs.items():
         if array.shape[:1] != (len(body.values),):
-            raise Refusal(
+            raise RequestError(
                 f"Output '{name}' has shape {list(array.shape)}, which is not one row for each "
                 'instance. Send "inputs" in place of "instances".'
             )
@@ -84,7 +84,7 @@ def _parse_json(body: bytes) -> Any:
             return json.loads(body.decode())
         return orjson.loads(body)
     except ValueError as error:
-        raise Refusal(f"The body is not valid JSON: {error}.") from None
+        raise RequestError(f"The body is not valid JSON: {error}.") from None
 
 
 def _check_nesting(body: bytes) -> None:
@@ -93,12 +93,14 @@ def _check_nesting(body: bytes) -> None:
     changes = _DEPTH_CHANGE[np.frombuffer(_STRING.sub(b"", body), np.uint8)]
     depth = changes[changes != 0].cumsum(dtype=np.int32).max(initial=0)
     if depth > limits.NESTING:
-        raise Refusal(f"The body is nested {depth} levels deep; the limit is {limits.NESTING}.")
+        raise RequestError(
+            f"The body is nested {depth} levels deep; the limit is {limits.NESTING}."
+        )
 
 
 def _columns(instances: Any, signature: Signature) -> dict[str, Any]:
     if not isinstance(instances, list) or not instances:
-        raise Refusal(
+        raise RequestError(
             f'"instances" is {reprlib.repr(instances)}; expected a list of one or more rows.'
         )
     if len(instances) > limits.ROWS:
@@ -114,7 +116,7 @@ def _named(value: Any, signature: Signature) -> dict[str, Any]:
         signature.check_names(value)
         return value
     if len(signature.inputs) != 1:
-        raise Refusal(
+        raise RequestError(
             f"Found a bare value, but signature '{signature.name}' has {len(signature.inputs)} "
             f"inputs. Send an object that names each of: {', '.join(signature.inputs)}."
         )
@@ -128,11 +130,11 @@ def _array(value: Any, spec: TensorSpec) -> np.ndarray:
     if not accepted.issuperset(map(type, cells)):
         wrong = next(cell for cell in cells if type(cell) not in accepted)
         if isinstance(wrong, list):
-            raise Refusal(
+            raise RequestError(
                 f"Input '{spec.name}' has lists of unequal length or depth; expected a "
                 "rectangular array."
             )
-        raise Refusal(
+        raise RequestError(
             f"Input '{spec.name}' holds {reprlib.repr(wrong)}; its dtype is {spec.dtype}, so it "
             f"takes {expected}."
         )
@@ -142,7 +144,7 @@ def _array(value: Any, spec: TensorSpec) -> np.ndarray:
             return np.array(cells, spec.dtype).reshape(nested.shape)
     except (OverflowError, FloatingPointError):
         bounds = np.finfo(spec.dtype) if spec.dtype.kind == "f" else np.iinfo(spec.dtype)
-        raise Refusal(
+        raise RequestError(
             f"Input '{spec.name}' holds a number outside the range of {spec.dtype}, "
             f"{bounds.min} to {bounds.max}."
         ) from None

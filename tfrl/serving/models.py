@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusResponse
 
+from tfrl.serving.errors import Reason, RequestError, unknown
 from tfrl.serving.folders import Fingerprint, find_versions, fingerprint
-from tfrl.serving.refusals import Reason, Refusal, unknown
 from tfrl.serving.versions import Version, describe, load_version
 
 log = logging.getLogger("tfrl")
@@ -35,12 +35,12 @@ class Model:
         """The version in service, which must be `number` if that is given."""
         current = self.current
         if current is None:
-            raise Refusal(
+            raise RequestError(
                 f"No version of model '{self.name}' has loaded. Its status says why.",
                 Reason.UNAVAILABLE,
             )
         if number not in (None, current.number):
-            raise Refusal(
+            raise RequestError(
                 f"Version {number} of model '{self.name}' is not in service. "
                 f"Ask for version {current.number}, or leave the version out.",
                 Reason.NOT_FOUND,

@@ -9,8 +9,9 @@ from tensorflow.core.framework.tensor_pb2 import TensorProto
 from tensorflow.core.framework.types_pb2 import DataType
 
 from tfrl.serving import limits
-from tfrl.serving.refusals import Reason, Refusal
-from tfrl.serving.signatures import Arrays, Signature, TensorSpec
+from tfrl.serving.errors import Reason, RequestError
+from tfrl.serving.signatures import Signature, TensorSpec
+from tfrl.types import Arrays
 
 # Every other dtype is a small integer, and goes in `int_val`.
 _VALUE_FIELDS = {
@@ -42,20 +43,24 @@ def _array(tensor: TensorProto, spec: TensorSpec) -> np.ndarray:
     expected = tf.as_dtype(spec.dtype).as_datatype_enum
     if tensor.dtype != expected:
         found = DataType.Name(tensor.dtype) if tensor.dtype in DataType.values() else tensor.dtype
-        raise Refusal(f"Input '{spec.name}' has dtype {found}; expected {DataType.Name(expected)}.")
+        raise RequestError(
+            f"Input '{spec.name}' has dtype {found}; expected {DataType.Name(expected)}."
+        )
 
     if len(tensor.tensor_shape.dim) > limits.NESTING:
-        raise Refusal(
+        raise RequestError(
             f"Input '{spec.name}' has {len(tensor.tensor_shape.dim)} dimensions; "
             f"the limit is {limits.NESTING}."
         )
     shape = tuple(dimension.size for dimension in tensor.tensor_shape.dim)
     if min(shape, default=0) < 0:
-        raise Refusal(f"Input '{spec.name}' has shape {list(shape)}; sizes cannot be negative.")
+        raise RequestError(
+            f"Input '{spec.name}' has shape {list(shape)}; sizes cannot be negative."
+        )
     spec.check_shape(shape)
     # The last value repeats to fill the shape, so a few bytes can stand for a huge array.
     if (size := math.prod(shape) * spec.dtype.itemsize) > limits.BODY_BYTES:
-        raise Refusal(
+        raise RequestError(
             f"Input '{spec.name}' would take {size} bytes; the limit is {limits.BODY_BYTES}. "
             "Send fewer rows.",
             Reason.TOO_LARGE,
@@ -64,11 +69,13 @@ def _array(tensor: TensorProto, spec: TensorSpec) -> np.ndarray:
     field = _VALUE_FIELDS.get(spec.dtype.name, "int_val")
     # TensorFlow would read such a tensor as zeros, and a policy would then act on them.
     if size and not tensor.tensor_content and not getattr(tensor, field):
-        raise Refusal(f"Input '{spec.name}' has no values. Put them in {field} or tensor_content.")
+        raise RequestError(
+            f"Input '{spec.name}' has no values. Put them in {field} or tensor_content."
+        )
     try:
         return tf.make_ndarray(tensor)
     except (ValueError, OverflowError) as error:
-        raise Refusal(
+        raise RequestError(
             f"The values of input '{spec.name}' do not make a {spec.dtype} array of shape "
             f"{list(shape)}: {error}."
         ) from None

@@ -15,8 +15,8 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from tfrl.serving import json_format, limits
+from tfrl.serving.errors import Reason, RequestError
 from tfrl.serving.models import Model, find_model
-from tfrl.serving.refusals import Reason, Refusal
 from tfrl.serving.signatures import DEFAULT_SIGNATURE
 from tfrl.serving.versions import Version
 
@@ -37,7 +37,7 @@ def build_app(models: Mapping[str, Model]) -> Starlette:
     ]
     app = Starlette(
         routes=[*routes, Route("/health", _health)],
-        exception_handlers={Refusal: _refused, HTTPException: _no_such_route},
+        exception_handlers={RequestError: _refused, HTTPException: _no_such_route},
     )
     app.state.models = models
     return app
@@ -89,7 +89,7 @@ async def _health(request: Request) -> Response:
 
 
 async def _refused(request: Request, refusal: Exception) -> Response:
-    assert isinstance(refusal, Refusal)
+    assert isinstance(refusal, RequestError)
     return JSONResponse({"error": str(refusal)}, refusal.reason.http_status)
 
 
@@ -111,7 +111,7 @@ def _version_number(request: Request) -> int | None:
     if text is None:
         return None
     if not (text.isascii() and text.isdigit() and len(text) < 20):
-        raise Refusal(f"The version is {text[:40]!r}; expected a whole number below 2**63.")
+        raise RequestError(f"The version is {text[:40]!r}; expected a whole number below 2**63.")
     return int(text)
 
 
@@ -125,7 +125,7 @@ async def _read_body(request: Request) -> bytes:
                 _check_size(size)
                 chunks.append(chunk)
     except (TimeoutError, ClientDisconnect):
-        raise Refusal(
+        raise RequestError(
             f"Only {size} bytes of the body arrived; the whole must arrive within "
             f"{limits.BODY_SECONDS} seconds. Check the Content-Length header.",
             Reason.TOO_SLOW,
@@ -135,7 +135,7 @@ async def _read_body(request: Request) -> bytes:
 
 def _check_size(size: int) -> None:
     if size > limits.BODY_BYTES:
-        raise Refusal(
+        raise RequestError(
             f"The body has at least {size} bytes; the limit is {limits.BODY_BYTES}. "
             "Send fewer rows, or use gRPC, which is more compact.",
             Reason.TOO_LARGE,

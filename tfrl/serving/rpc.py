@@ -18,8 +18,8 @@ from tensorflow_serving.apis.model_pb2 import ModelSpec
 from tensorflow_serving.apis.predict_pb2 import PredictRequest, PredictResponse
 
 from tfrl.serving import limits, proto_format
+from tfrl.serving.errors import RequestError, unknown
 from tfrl.serving.models import Model, find_model
-from tfrl.serving.refusals import Refusal, unknown
 
 _METADATA_FIELD = "signature_def"
 
@@ -62,7 +62,7 @@ async def _predict(model: Model, request: PredictRequest) -> PredictResponse:
 
 async def _metadata(model: Model, request: GetModelMetadataRequest) -> GetModelMetadataResponse:
     if set(request.metadata_field) != {_METADATA_FIELD}:
-        raise Refusal(f"Set metadata_field to ['{_METADATA_FIELD}'], the only field there is.")
+        raise RequestError(f"Set metadata_field to ['{_METADATA_FIELD}'], the only field there is.")
     version = model.version(_version_number(request.model_spec))
     reply = GetModelMetadataResponse(model_spec=_model_spec(model, version.number))
     reply.metadata[_METADATA_FIELD].Pack(SignatureDefMap(signature_def=version.signature_defs))
@@ -86,7 +86,7 @@ def _handler(
         except DecodeError:
             message = f"The message is not a valid {request_type.__name__}."
             await context.abort(grpc.StatusCode.INVALID_ARGUMENT, message)
-        except Refusal as refusal:
+        except RequestError as refusal:
             await context.abort(grpc.StatusCode[refusal.reason.grpc_code], str(refusal))
         return reply.SerializeToString()
 
@@ -95,7 +95,9 @@ def _handler(
 
 def _version_number(spec: ModelSpec) -> int | None:
     if spec.version_label:
-        raise Refusal("Version labels are not supported. Give a version number, or no version.")
+        raise RequestError(
+            "Version labels are not supported. Give a version number, or no version."
+        )
     return spec.version.value if spec.HasField("version") else None
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfrl.serving import limits
-from tfrl.serving.refusals import Refusal, unknown
+from tfrl.serving.errors import RequestError, unknown
 
 DEFAULT_SIGNATURE = "serving_default"
 
@@ -33,7 +33,7 @@ class TensorSpec:
             len(shape) != len(self.shape)
             or any(size not in (-1, found) for size, found in zip(self.shape, shape, strict=True))
         ):
-            raise Refusal(
+            raise RequestError(
                 f"Input '{self.name}' has shape {list(shape)}; expected {list(self.shape)}, where "
                 "-1 is any size. The first dimension counts rows, even when there is only one."
             )
@@ -66,7 +66,7 @@ class Signature:
                 raise unknown("input", name, self.inputs)
         for name in self.inputs:
             if name not in names:
-                raise Refusal(
+                raise RequestError(
                     f"Input '{name}' is missing. "
                     f"Signature '{self.name}' needs all of: {', '.join(self.inputs)}."
                 )
@@ -78,13 +78,13 @@ class Signature:
         counts = {len(array) for array in inputs.values()}
         if len(counts) > 1 or 0 in counts:
             found = ", ".join(f"{len(array)} in '{name}'" for name, array in inputs.items())
-            raise Refusal(
+            raise RequestError(
                 f"Expected the same number of rows in every input, and at least one; found {found}."
             )
         return counts.pop()
 
 
-def too_many_rows(rows: int) -> Refusal:
-    return Refusal(
+def too_many_rows(rows: int) -> RequestError:
+    return RequestError(
         f"The request has {rows} rows; the limit is {limits.ROWS}. Split it into several."
     )

@@ -18,8 +18,9 @@ from tensorflow.core.protobuf.config_pb2 import CallableOptions
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef, TensorInfo
 
 from tfrl.serving.batching import Batcher
-from tfrl.serving.refusals import Reason, Refusal, unknown
-from tfrl.serving.signatures import DEFAULT_SIGNATURE, Arrays, Signature, TensorSpec
+from tfrl.serving.errors import Reason, RequestError, unknown
+from tfrl.serving.signatures import DEFAULT_SIGNATURE, Signature, TensorSpec
+from tfrl.types import Arrays
 
 log = logging.getLogger("tfrl")
 
@@ -134,9 +135,11 @@ def _session_call(
         try:
             results = run(*[arrays[name] for name in inputs])
         except tf.errors.InvalidArgumentError as error:
-            raise Refusal(f"The model refused the inputs: {describe(error)}") from None
+            raise RequestError(f"The model refused the inputs: {describe(error)}") from None
         except tf.errors.OpError as error:
-            raise Refusal(f"The model failed: {describe(error)}", Reason.MODEL_FAILED) from None
+            raise RequestError(
+                f"The model failed: {describe(error)}", Reason.MODEL_FAILED
+            ) from None
         return {name: np.asarray(result) for name, result in zip(outputs, results, strict=True)}
 
     return call
@@ -152,7 +155,7 @@ def _try_guess(call: Callable[[Arrays], Arrays], guess: Arrays, subject: str) ->
     """Warm up on made-up inputs, which a sound model has every right to refuse."""
     try:
         call(guess)
-    except Refusal as refusal:
+    except RequestError as refusal:
         if refusal.reason is not Reason.INVALID:
             raise
         log.warning("%s is served untested, as it does not take zeros. %s", subject, refusal)

@@ -1,1 +1,1 @@
-"""The training loop, and the ways in which experience reaches the update."""
+"""Starting or resuming a run, wiring it up, and its loop."""

@@ -9,28 +9,28 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfrl.agents.learner import Learner
-from tfrl.agents.sac import SoftActorCritic
-from tfrl.envs.space_json import spaces_from_json
-from tfrl.envs.steps import State
+from tfrl.algorithms.sac import SoftActorCritic
 from tfrl.errors import InputError, RunError
-from tfrl.exporting.loading import from_network
-from tfrl.runs.board import Board
+from tfrl.inference.restoring import from_network
+from tfrl.learning.learner import Learner
+from tfrl.planning.plan import Plan
 from tfrl.runs.display import Display
 from tfrl.runs.folder import RunFolder
 from tfrl.runs.progress import Callback
+from tfrl.runs.space_json import spaces_from_json
+from tfrl.runs.summary_writer import SummaryWriter
 from tfrl.seeds import derive_seed
-from tfrl.training.devices import device_names
+from tfrl.trainers.devices import device_names
+from tfrl.trainers.off_policy import OffPolicyTrainer
+from tfrl.trainers.on_policy import OnPolicyTrainer
+from tfrl.trainers.queued import QueuedTrainer
+from tfrl.trainers.shared import SharedNetworkTrainer
+from tfrl.trainers.trainer import Trainer, make_learner
+from tfrl.training.checkpointer import Checkpointer, LoopState
 from tfrl.training.evaluator import Evaluator
 from tfrl.training.loop import Loop
-from tfrl.training.off_policy import OffPolicyTrainer
-from tfrl.training.plan import Plan
-from tfrl.training.queued import QueuedTrainer
-from tfrl.training.records import Records, Standing
-from tfrl.training.shared import SharedNetworkTrainer
 from tfrl.training.signals import Stopped, StopRequest
-from tfrl.training.synchronous import SynchronousTrainer
-from tfrl.training.trainer import Trainer, make_learner
+from tfrl.types import State
 from tfrl.variables import assign_all
 
 log = logging.getLogger("tfrl")
@@ -44,7 +44,7 @@ def run_training(
     stop: StopRequest,
 ) -> dict[str, Any]:
     config = plan.config
-    standing = Standing(**checkpoint["standing"]) if checkpoint else Standing()
+    standing = LoopState(**checkpoint["standing"]) if checkpoint else LoopState()
     with contextlib.ExitStack() as stack:
 
         def closing(resource: Any) -> Any:
@@ -59,7 +59,7 @@ def run_training(
                     "they were, so their episodes start again."
                 )
                 standing.exact_resume = False
-            records = Records(plan, folder, learner, standing)
+            records = Checkpointer(plan, folder, learner, standing)
             evaluator = None
             if config.run.eval_episodes:
                 policy = from_network(learner.policy, records.header())
@@ -67,7 +67,7 @@ def run_training(
 
             folder.write_config(config)
             board = closing(
-                Board(folder.tensorboard, checkpoint["tensorboard"] if checkpoint else {})
+                SummaryWriter(folder.tensorboard, checkpoint["tensorboard"] if checkpoint else {})
             )
             if not checkpoint or checkpoint["config"] != config.model_dump():
                 board.config(config, standing.steps)
@@ -91,7 +91,7 @@ def run_training(
 
 
 @contextlib.contextmanager
-def _explained(folder: RunFolder, standing: Standing, stop: StopRequest) -> Iterator[None]:
+def _explained(folder: RunFolder, standing: LoopState, stop: StopRequest) -> Iterator[None]:
     """Whatever ends the loop early, say where the run stands."""
     try:
         yield
@@ -127,4 +127,4 @@ def _make_trainer(plan: Plan, learner: Learner | SoftActorCritic, start: int) ->
         return SharedNetworkTrainer(plan, learner, start)
     if plan.config.algorithm.name == "impala":
         return QueuedTrainer(plan, learner, start)
-    return SynchronousTrainer(plan, learner, start)
+    return OnPolicyTrainer(plan, learner, start)

@@ -11,9 +11,9 @@ from tfrl.evaluation import video
 from tfrl.evaluation.isolated import IsolatedEnvs
 from tfrl.evaluation.players import Episode, batched_player
 from tfrl.evaluation.scoring import Evaluation, envs_to_open, score
-from tfrl.exporting.policy import Policy
+from tfrl.inference.policy import Policy
+from tfrl.planning.plan import Plan
 from tfrl.seeds import borrowed_global_generators
-from tfrl.training.plan import Plan
 
 _CLIP_STEPS = 300
 _CLIP_STRIDE = 2

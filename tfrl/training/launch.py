@@ -10,16 +10,16 @@ from typing import Any
 from tfrl.config.loading import dotted, load_config
 from tfrl.config.settings import INCIDENTAL_KEYS, Config
 from tfrl.envs.factory import EnvCallable
-from tfrl.envs.steps import State
 from tfrl.errors import InputError
+from tfrl.planning.defaults import given_keys
+from tfrl.planning.plan import MACHINE_KEYS, Plan, make_plan
+from tfrl.planning.report import announce
 from tfrl.runs.folder import Run, RunFolder
 from tfrl.runs.progress import Callback
 from tfrl.runtime import paused_garbage_collection
-from tfrl.training import devices
-from tfrl.training.announcing import announce
-from tfrl.training.defaults import given_keys
-from tfrl.training.plan import MACHINE_KEYS, Plan, make_plan
+from tfrl.trainers import devices
 from tfrl.training.signals import deferred_signals
+from tfrl.types import State
 
 log = logging.getLogger("tfrl")
 

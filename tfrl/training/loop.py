@@ -9,19 +9,19 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfrl.agents.learner import Learner
-from tfrl.agents.sac import SoftActorCritic
+from tfrl.algorithms.sac import SoftActorCritic
 from tfrl.config.settings import Config
 from tfrl.envs.steps import Episodes
 from tfrl.errors import RunError
-from tfrl.runs.board import Board
+from tfrl.learning.learner import Learner
 from tfrl.runs.display import Display
 from tfrl.runs.progress import Callback, Progress
+from tfrl.runs.summary_writer import SummaryWriter
+from tfrl.trainers.metrics import HostMetrics
+from tfrl.trainers.trainer import Trainer
+from tfrl.training.checkpointer import Checkpointer, LoopState
 from tfrl.training.evaluator import Evaluator
-from tfrl.training.measures import Measures
-from tfrl.training.records import Records, Standing
 from tfrl.training.signals import StopRequest
-from tfrl.training.trainer import Trainer
 
 _PROFILED_UPDATES = 5
 
@@ -32,17 +32,17 @@ class Loop:
     learner: Learner | SoftActorCritic
     trainer: Trainer
     evaluator: Evaluator | None
-    records: Records
-    board: Board
+    records: Checkpointer
+    board: SummaryWriter
     display: Display
-    standing: Standing
+    standing: LoopState
     stop: StopRequest
     callbacks: Sequence[Callback]
 
     def __post_init__(self) -> None:
-        self._measures, self._episodes = Measures(), Episodes()
+        self._measures, self._episodes = HostMetrics(), Episodes()
         self._ticked = self._saved = time.monotonic()
-        self._last_log = self.standing.steps, self._ticked, int(self.learner.clock.updates)
+        self._last_log = self.standing.steps, self._ticked, int(self.learner.counters.updates)
         self._wants_profile = self.config.run.profile
 
     def run(self) -> dict[str, Any]:
@@ -73,7 +73,7 @@ class Loop:
             self._check_for_signal()
             if time.monotonic() - self._saved >= settings.checkpoint_seconds:
                 self.save()
-            if self._wants_profile and self.learner.clock.updates > 1:
+            if self._wants_profile and self.learner.counters.updates > 1:
                 self._profile()
             else:
                 self._advance(min(self._next_log(), self._next_evaluation()))
@@ -95,7 +95,7 @@ class Loop:
             self.trainer.advance(int(until_steps))
         finally:
             # If an env failed inside the graph, this raises its error in place of TensorFlow's.
-            self.standing.steps = int(self.learner.clock.steps)
+            self.standing.steps = int(self.learner.counters.steps)
             self._episodes.merge(self.trainer.take_episodes())
         sums = self.learner.meter.take()
         if bad := [name for name, (total, _) in sums.items() if not math.isfinite(total)]:
@@ -108,9 +108,11 @@ class Loop:
 
     def _profile(self) -> None:
         self._wants_profile = False
-        last = int(self.learner.clock.updates) + _PROFILED_UPDATES
+        last = int(self.learner.counters.updates) + _PROFILED_UPDATES
         with tf.profiler.experimental.Profile(str(self.board.folder)):
-            while self.learner.clock.updates < last and self.standing.steps < self.config.run.steps:
+            while (
+                self.learner.counters.updates < last and self.standing.steps < self.config.run.steps
+            ):
                 self._check_for_signal()
                 with tf.profiler.experimental.Trace("update", step_num=self.standing.steps, _r=1):
                     self._advance(self.standing.steps + 1)
@@ -132,7 +134,11 @@ class Loop:
     def _log(self) -> bool:
         """Log, and say whether every callback lets the run go on."""
         self._tick()
-        standing, episodes, updates = self.standing, self._episodes, int(self.learner.clock.updates)
+        standing, episodes, updates = (
+            self.standing,
+            self._episodes,
+            int(self.learner.counters.updates),
+        )
         steps_before, time_before, updates_before = self._last_log
         self._last_log, self._episodes = (standing.steps, self._ticked, updates), Episodes()
         seconds = max(self._ticked - time_before, 1e-9)

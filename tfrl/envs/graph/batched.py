@@ -4,10 +4,11 @@ import numpy as np
 import tensorflow as tf
 
 from tfrl.envs.graph.interface import GraphEnv
-from tfrl.envs.spaces import MASK, Spaces
-from tfrl.envs.steps import RESET, RUNNING, TERMINATED, TRUNCATED, Episodes, State
-from tfrl.envs.vector import Tensors, TimeStep
+from tfrl.envs.steps import RESET, RUNNING, TERMINATED, TRUNCATED, Episodes
+from tfrl.envs.vector.interface import TimeStep
 from tfrl.errors import RunError
+from tfrl.spaces import MASK, Spaces
+from tfrl.types import State, Tensors
 from tfrl.variables import assign_all, own_variable
 
 

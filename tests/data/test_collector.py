@@ -1,0 +1,102 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tests import toy_envs
+from tests.inspecting import plan_for, snapshot
+from tfrl.data import pipelines
+from tfrl.data.collector import Collector
+from tfrl.graphs import graph_function
+from tfrl.trainers.environments import open_envs
+from tfrl.trainers.trainer import make_learner
+
+WITH_MEMORY = {"network__previous_action": True, "network__previous_reward": True}
+
+
+def collecting(algo, env, **changes):
+    plan = plan_for(algo, env, **changes)
+    network = make_learner(plan.config, plan.facts.spaces).network
+    for variable in network.trainable_variables:  # large weights make memory matter
+        variable.assign(tf.random.stateless_normal(variable.shape, [0, 1], stddev=0.5))
+    collector = Collector(
+        plan.config, open_envs(plan, 0), network, whole_episodes=algo == "reinforce"
+    )
+    return network, graph_function(collector.collect)
+
+
+def test_the_layout_of_an_episode_end():
+    _, collect = collecting("a2c", toy_envs.LateReward, algorithm__rollout_steps=5)
+    rollout = snapshot(collect())
+    assert rollout.valid[:, 0].tolist() == [False, True, True, False, True]
+    assert rollout.terminated[:, 0].tolist() == [False, False, True, False, False]
+    assert rollout.reward[:, 0].tolist() == [0, 0, 1, 0, 0]
+    assert rollout.inputs["observation"][1:, 0, 0].tolist() == [0, 1, 1, 0, 1]
+    assert not rollout.truncated.any()
+
+
+@pytest.mark.parametrize(
+    ("env", "changes"),
+    [
+        (toy_envs.nested, {"network__memory": "lstm", **WITH_MEMORY}),
+        (toy_envs.Masked, {"network__memory": "gru", "network__shared": True, **WITH_MEMORY}),
+        ("CartPole-v1", {"network__memory": "lstm", "env__backend": "graph"}),
+        ("Pendulum-v1", {"network__noisy": True, "env__max_episode_steps": 4}),
+    ],
+)
+def test_replay_gives_the_recorded_log_probabilities(env, changes):
+    network, collect = collecting("impala", env, algorithm__rollout_steps=7, **changes)
+    replay = graph_function(lambda r: _replayed(network, r))
+    ends, bootstrap_value = 0, None
+    for _ in range(6):
+        rollout = collect()
+        log_probs, values = replay(rollout)
+        np.testing.assert_allclose(log_probs, rollout.behaviour_log_prob, atol=1e-4)
+        if bootstrap_value is not None:
+            np.testing.assert_allclose(values[0], bootstrap_value, atol=1e-4)
+        bootstrap_value = values[-1]
+        ends += np.sum(rollout.terminated | rollout.truncated)
+    assert ends >= 4
+
+
+def _replayed(network, rollout):
+    prediction = network.replay(rollout.inputs, rollout.memory)
+    return prediction.distribution.log_prob(rollout.action), prediction.values
+
+
+def test_each_episode_starts_with_no_memory():
+    network, collect = collecting("ppo", toy_envs.Toy, network__memory="lstm", **WITH_MEMORY)
+    values = _replayed(network, collect())[1].numpy()
+    np.testing.assert_allclose(values[[7, 13]], values[[1, 1]], atol=1e-6)
+    assert not np.allclose(values[1], values[2])
+
+
+@pytest.mark.parametrize("backend", ["sync", "graph"])
+def test_reinforce_gets_one_whole_episode_from_each_env(backend):
+    _, collect = collecting("reinforce", "CartPole-v1", env__backend=backend)
+    for _ in range(2):
+        rollout = snapshot(collect())
+        ended = rollout.terminated | rollout.truncated
+        assert ended.sum(axis=0).tolist() == [1] * 4
+        np.testing.assert_array_equal(rollout.valid.sum(axis=0), ended.argmax(axis=0))
+        assert np.abs(rollout.inputs["observation"][1]).max() <= 0.05
+
+
+def test_a_pipeline_does_not_read_ahead():
+    made = []
+    elements = pipelines.from_host(lambda: made.append(0) or np.float32(0), tf.TensorSpec([]))
+    iterator = iter(elements)
+    for _ in range(5):
+        next(iterator)
+    assert len(made) == 5
+
+
+def test_unrolls_are_regrouped_whole():
+    _, collect = collecting("impala", "CartPole-v1", network__memory="gru")
+    rollouts = [snapshot(collect()) for _ in range(3)]
+    like = tf.nest.map_structure(lambda x: tf.TensorSpec(x.shape, x.dtype), rollouts[0])
+    batches = pipelines.in_batches(pipelines.from_host(iter(rollouts).__next__, like), 6)
+    joined = [
+        tf.nest.flatten(tf.nest.map_structure(lambda *x: np.concatenate(x, 1), *each))
+        for each in (rollouts, list(batches.take(2)))
+    ]
+    assert all(map(np.array_equal, *joined))

@@ -1,0 +1,133 @@
+import numpy as np
+import pytest
+from gymnasium import spaces
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tfrl.algorithms.silcr import SelfImitationReplay
+from tfrl.data.expert import ExpertBuffer
+from tfrl.data.prioritized import PrioritizedReplay, SumTree
+from tfrl.data.replay import Transitions, UniformReplay
+from tfrl.data.rollout import Rollout
+from tfrl.spaces import Spaces
+
+SPACES = Spaces(spaces.Box(-np.inf, np.inf, ()), spaces.Discrete(2))
+
+
+def numbered_rollouts(count, steps=4, envs=2):
+    """Observations count up, and an action is its observation. Every fifth step is a reset."""
+    for index in range(count):
+        t = np.arange(index * steps, (index + 1) * steps + 1)[:, None].repeat(envs, axis=1)
+        numbers, phase = (t + 1000 * np.arange(envs)).astype(np.float32), t[:-1] % 5
+        yield Rollout(
+            inputs={"observation": numbers},
+            memory={},
+            action=numbers[:-1, :, None],
+            behaviour_log_prob=None,
+            reward=numbers[:-1] * (phase != 0),
+            running_return=None,
+            terminated=phase == 4,
+            truncated=phase < 0,
+            valid=phase != 0,
+        )
+
+
+def ring(capacity=24):
+    return UniformReplay(SPACES, 1, 2, capacity)
+
+
+BUFFERS = {
+    "uniform": ring,
+    "prioritized": lambda: PrioritizedReplay(ring(), 1.0, lambda: 1.0),
+    "silcr": lambda: SelfImitationReplay(ring(), ExpertBuffer(SPACES, 1, 8)),
+}
+
+
+def filled(kind, rollouts=10):
+    replay = BUFFERS[kind]()
+    for rollout in numbered_rollouts(rollouts):
+        replay.add(rollout)
+    return replay
+
+
+def sample(replay, size=4000):
+    return replay.sample((1, size), np.random.default_rng(0))
+
+
+@pytest.mark.parametrize("kind", ["uniform", "prioritized"])
+def test_the_newest_valid_transitions_are_sampled_evenly(kind):
+    batch = sample(filled(kind))
+    numbers = batch.inputs["observation"]
+    found, counts = np.unique(numbers, return_counts=True)
+    assert found.tolist() == [t + env for env in (0, 1000) for t in range(28, 40) if t % 5]
+    assert counts.min() > 0.7 * counts.mean()
+    np.testing.assert_array_equal(batch.next_inputs["observation"], numbers + 1)
+    np.testing.assert_array_equal(batch.action[..., 0], numbers)
+    np.testing.assert_array_equal(batch.reward, numbers)
+    np.testing.assert_array_equal(batch.terminated, numbers % 5 == 4)
+
+
+def test_priorities_set_the_chances_and_the_weights_undo_them():
+    replay = filled("prioritized")
+    replay.report(np.where(sample(replay).inputs["observation"] < 1000, 3.0, 1.0))
+    batch = sample(replay)
+    is_first_env = batch.inputs["observation"] < 1000
+    assert is_first_env.mean() == pytest.approx(0.75, abs=0.01)
+    np.testing.assert_allclose(batch.weight, np.where(is_first_env, 1 / 3, 1), rtol=1e-4)
+
+
+@given(st.lists(st.integers(0, 9), min_size=1, max_size=600).filter(any))
+def test_the_sum_tree_matches_a_running_sum(values):
+    tree = SumTree(len(values))
+    tree.set(np.arange(len(values)), np.array(values))
+    points = np.arange(sum(values)) + 0.5
+    expected = np.searchsorted(np.cumsum(values), points)
+    np.testing.assert_array_equal(tree.find(points / sum(values)), expected)
+    assert all(values[index] for index in tree.find(np.array([0.0, 1.0])))
+
+
+def test_silcr_replays_half_zeros_and_half_ones_from_the_best_episodes():
+    assert not filled("silcr", rollouts=1).ready
+    batch = sample(filled("silcr"))
+    assert batch.reward[0].tolist() == [0] * 2000 + [1] * 2000
+    best = {1000 + t for t in range(30, 40) if t % 5}
+    assert set(batch.inputs["observation"][0, 2000:]) == best
+    np.testing.assert_array_equal(batch.next_inputs["observation"], batch.inputs["observation"] + 1)
+
+
+@pytest.mark.parametrize("kind", BUFFERS)
+def test_a_restored_buffer_goes_on_as_the_original(kind):
+    original, restored = filled(kind, rollouts=7), BUFFERS[kind]()
+    restored.restore(original.state())
+    for rollout in list(numbered_rollouts(9))[7:]:
+        original.add(rollout)
+        restored.add(rollout)
+    np.testing.assert_equal(sample(restored)._asdict(), sample(original)._asdict())
+
+
+@given(st.integers(1, 12), st.lists(st.tuples(st.integers(1, 15), st.integers(-3, 3)), max_size=25))
+def test_the_expert_buffer_matches_a_sorted_list(capacity, episodes):
+    buffer, naive, start = ExpertBuffer(SPACES, 1, capacity), [], 0
+    for length, score in episodes:
+        numbers = np.arange(start, start + length, dtype=np.float32)
+        start += length + 1
+        ends = numbers == numbers[-1]
+        following = {"observation": numbers + 1}
+        buffer.add(
+            Transitions({"observation": numbers}, numbers[:, None], None, ends, following, None),
+            score,
+        )
+        for entry in zip([score] * length, numbers, ends, strict=True):
+            if len(naive) < capacity:
+                naive.append(entry)
+            elif score > naive[0][0]:
+                naive[0] = entry
+            naive.sort()
+
+        held = buffer.gather(np.arange(buffer.count))
+        observations = held.inputs["observation"]
+        assert sorted(zip(observations, held.terminated, strict=True)) == sorted(
+            e[1:] for e in naive
+        )
+        np.testing.assert_array_equal(held.next_inputs["observation"], observations + 1)
+        np.testing.assert_array_equal(held.action[:, 0], observations)

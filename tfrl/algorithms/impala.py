@@ -1,0 +1,51 @@
+"""IMPALA's learner (arXiv 1802.01561): an actor-critic that V-trace corrects for lagging actors."""
+
+import tensorflow as tf
+
+from tfrl import losses
+from tfrl.config.algorithms import ImpalaSettings
+from tfrl.config.settings import Config
+from tfrl.data.rollout import Rollout
+from tfrl.learning.learner import Learner
+from tfrl.learning.objective import actor_critic_objective
+from tfrl.networks.actor_critic import ActorCritic
+from tfrl.returns import vtrace
+from tfrl.spaces import Spaces
+from tfrl.types import Metrics
+
+
+class Impala:
+    def __init__(self, config: Config, spaces: Spaces) -> None:
+        assert isinstance(config.algorithm, ImpalaSettings)
+        self._config, self._settings, self._spaces = config, config.algorithm, spaces
+
+    def make_network(self) -> ActorCritic:
+        return ActorCritic(self._config, self._spaces)
+
+    def update(self, learner: Learner, rollout: Rollout) -> None:
+        learner.descend(rollout, rollout.valid)
+
+    def loss(
+        self, network: ActorCritic, rollout: Rollout, weights: tf.Tensor
+    ) -> tuple[tf.Tensor, Metrics]:
+        settings = self._settings
+        distribution, entropy, values, _ = network.replay(rollout.inputs, rollout.memory)
+        log_probs = distribution.log_prob(rollout.action)
+        log_ratios = log_probs - rollout.behaviour_log_prob
+        targets, advantages = vtrace(
+            log_ratios if settings.vtrace else tf.zeros_like(log_ratios),
+            rollout.reward,
+            values,
+            rollout.terminated,
+            rollout.truncated,
+            settings.gamma,
+            settings.gae_lambda,
+        )
+        return actor_critic_objective(
+            settings,
+            policy_loss=losses.policy_gradient_loss(log_probs, advantages, weights),
+            value_loss=0.5 * losses.value_loss(values[:-1], targets, weights),
+            entropy=losses.mean(entropy, weights),
+            explained_variance=losses.explained_variance(values[:-1], targets, weights),
+            approx_kl=losses.approximate_kl(log_ratios, weights),
+        )

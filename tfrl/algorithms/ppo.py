@@ -1,0 +1,100 @@
+"""Proximal policy optimisation (arXiv 1707.06347)."""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from tfrl import losses
+from tfrl.config.algorithms import PPOSettings
+from tfrl.config.settings import Config
+from tfrl.data.minibatches import pick, shuffled_minibatches
+from tfrl.data.rollout import Rollout
+from tfrl.graphs import repeat
+from tfrl.learning.learner import Learner
+from tfrl.learning.objective import actor_critic_objective
+from tfrl.networks.actor_critic import ActorCritic
+from tfrl.returns import gae
+from tfrl.spaces import Spaces
+from tfrl.types import Metrics, Tensors
+
+
+class Batch(NamedTuple):
+    inputs: Tensors
+    memory: Tensors
+    action: tf.Tensor
+    behaviour_log_prob: tf.Tensor
+    advantages: tf.Tensor
+    targets: tf.Tensor
+    valid: tf.Tensor
+
+
+class PPO:
+    def __init__(self, config: Config, spaces: Spaces) -> None:
+        assert isinstance(config.algorithm, PPOSettings)
+        self._config, self._settings, self._spaces = config, config.algorithm, spaces
+
+    def make_network(self) -> ActorCritic:
+        return ActorCritic(self._config, self._spaces)
+
+    def update(self, learner: Learner, rollout: Rollout) -> None:
+        settings = self._settings
+        batch = self._with_advantages(learner, rollout)
+        seeds = learner.random.take(settings.epochs)
+
+        def epoch(index: tf.Tensor, _: tf.Tensor) -> tf.Tensor:
+            """Returns the mean KL divergence of its minibatches."""
+            minibatches = shuffled_minibatches(
+                batch, settings.minibatches, seeds[index], sequences=bool(rollout.memory)
+            )
+
+            def descend(index: tf.Tensor, kl: tf.Tensor) -> tf.Tensor:
+                minibatch = pick(minibatches, index)
+                return kl + learner.descend(minibatch, minibatch.valid)["train/approx_kl"]
+
+            return repeat(settings.minibatches, descend, 0.0) / settings.minibatches
+
+        limit = settings.target_kl
+        repeat(settings.epochs, epoch, 0.0, as_long_as=(lambda kl: kl <= limit) if limit else None)
+
+    def loss(
+        self, network: ActorCritic, batch: Batch, weights: tf.Tensor
+    ) -> tuple[tf.Tensor, Metrics]:
+        clip_range = self._settings.clip_range
+        distribution, entropy, values, _ = network.unroll(batch.inputs, batch.memory)
+        log_ratios = distribution.log_prob(batch.action) - batch.behaviour_log_prob
+        log_ratios = tf.where(batch.valid, log_ratios, 0.0)  # exp could overflow on a reset step
+        clipped = tf.abs(tf.exp(log_ratios) - 1) > clip_range
+        return actor_critic_objective(
+            self._settings,
+            policy_loss=losses.clipped_surrogate_loss(
+                log_ratios, batch.advantages, weights, clip_range
+            ),
+            value_loss=losses.value_loss(values, batch.targets, weights),
+            entropy=losses.mean(entropy, weights),
+            approx_kl=losses.approximate_kl(log_ratios, weights),
+            clip_fraction=losses.mean(tf.cast(clipped, tf.float32), weights),
+        )
+
+    def _with_advantages(self, learner: Learner, rollout: Rollout) -> Batch:
+        settings, weights = self._settings, losses.step_weights(rollout.valid)
+        values = learner.network.unroll(rollout.inputs, rollout.memory).values
+        advantages = gae(
+            rollout.reward,
+            values,
+            rollout.terminated,
+            rollout.truncated,
+            settings.gamma,
+            settings.gae_lambda,
+        )
+        targets = advantages + values[:-1]
+        explained = losses.explained_variance(values[:-1], targets, weights)
+        learner.meter.add({"train/explained_variance": explained})
+        return Batch(
+            rollout.acted_on,
+            rollout.memory,
+            rollout.action,
+            rollout.behaviour_log_prob,
+            losses.standardize(advantages, weights),
+            targets,
+            rollout.valid,
+        )

@@ -1,0 +1,63 @@
+"""Self-imitation learning with constant reward (arXiv 2010.06962).
+
+This is SAC's update on relabelled data, so the algorithm is all in what it replays. The env's
+reward only ranks episodes: the critics see 1 for a step of one of the best, and 0 for any other.
+"""
+
+import numpy as np
+import tensorflow as tf
+
+from tfrl.data.expert import ExpertBuffer
+from tfrl.data.replay import Transitions, UniformReplay
+from tfrl.data.rollout import Rollout
+from tfrl.types import State
+
+
+class SelfImitationReplay:
+    def __init__(self, online: UniformReplay, expert: ExpertBuffer) -> None:
+        self._online, self._expert = online, expert
+        self._returns = np.zeros(online.env_count)
+        self._lengths = np.zeros(online.env_count, np.int64)
+
+    @property
+    def ready(self) -> bool:
+        return self._expert.count > 0 and self._online.ready
+
+    def add(self, rollout: Rollout) -> None:
+        online = self._online
+        slots = online.write(rollout._replace(reward=np.zeros_like(rollout.reward)))
+        ended = rollout.terminated | rollout.truncated
+        for t, valid in enumerate(rollout.valid):
+            self._returns = np.where(valid, self._returns + rollout.reward[t], 0.0)
+            self._lengths = np.where(valid, self._lengths + 1, 0)
+            for env in np.flatnonzero(ended[t]):
+                # The ring may be too short to hold all of a long episode.
+                still_stored = online.size // online.env_count - (len(ended) - t)
+                steps_back = np.arange(min(self._lengths[env], still_stored))[::-1]
+                episode = online.gather(
+                    (slots[t, env] - steps_back * online.env_count) % online.size
+                )
+                # As a float32, a sum of rewards is the number that one delayed reward would be.
+                self._expert.add(episode, float(np.float32(self._returns[env])))
+
+    def sample(self, shape: tuple[int, int], generator: np.random.Generator) -> Transitions:
+        half = (shape[0], shape[1] // 2)
+        online = self._online.sample(half, generator)
+        expert = self._expert.gather(generator.integers(self._expert.count, size=half))
+        return tf.nest.map_structure(lambda *halves: np.concatenate(halves, 1), online, expert)
+
+    def report(self, errors: np.ndarray) -> None:
+        pass
+
+    def state(self) -> State:
+        return {
+            "online": self._online.state(),
+            "expert": self._expert.state(),
+            "returns": self._returns,
+            "lengths": self._lengths,
+        }
+
+    def restore(self, state: State) -> None:
+        self._online.restore(state["online"])
+        self._expert.restore(state["expert"])
+        self._returns[:], self._lengths[:] = state["returns"], state["lengths"]

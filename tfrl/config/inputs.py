@@ -1,0 +1,54 @@
+"""How each leaf of an observation reaches the network: its scale, its layout and its encoder."""
+
+from typing import Literal
+
+import numpy as np
+
+from tfrl.config.settings import NetworkSettings
+from tfrl.spaces import Leaf
+
+Layout = Literal["HW", "HWC", "CHW", "SHWC"]  # S is a stack of colour frames
+
+NATURE_CNN_SMALLEST_SIDE = 36
+# An integer range wider than this is a counter with no real bound, so its logarithm is taken.
+WIDEST_SCALED_RANGE = 2**16
+
+
+def encoder_for(key: str, setting: str | dict[str, str]) -> str:
+    """The name given for a leaf's dotted key, or for the nearest key above it, or `auto`."""
+    if isinstance(setting, str):
+        return setting
+    above = [other for other in setting if key == other or key.startswith(f"{other}.")]
+    return setting[max(above, key=len)] if above else "auto"
+
+
+def layout_of(shape: tuple[int, ...]) -> Layout | None:
+    """How an array would be read as an image: its channels are on its shorter end."""
+    match shape:
+        case (_, _):
+            return "HW"
+        case (first, _, last):
+            return "CHW" if first < last else "HWC"
+        case (_, _, _, _):
+            return "SHWC"
+    return None
+
+
+def shorter_side(shape: tuple[int, ...]) -> int:
+    layout = layout_of(shape)
+    return 0 if layout is None else min(shape[layout.index("H")], shape[layout.index("W")])
+
+
+def is_image(leaf: Leaf) -> bool:
+    """Bytes from 0 to 255 of 8 x 8 or more, or floats within [-1, 1] of 36 x 36 or more."""
+    side = shorter_side(leaf.shape)
+    if leaf.kind == "box" and leaf.is_float:
+        within = leaf.low.min() >= -1 and leaf.high.max() <= 1
+        return bool(within) and side >= NATURE_CNN_SMALLEST_SIDE
+    return leaf.kind == "box" and leaf.dtype == np.uint8 and leaf.high.max() == 255 and side >= 8
+
+
+def is_normalized(leaf: Leaf, settings: NetworkSettings) -> bool:
+    """Float leaves are, if the settings ask for it, except images that go to an encoder."""
+    seen_as_image = is_image(leaf) and encoder_for(leaf.key, settings.encoder) != "mlp"
+    return settings.normalize_observations and leaf.is_float and not seen_as_image

@@ -1,0 +1,102 @@
+"""An object that lives in a worker process, seen from its parent."""
+
+import contextlib
+import logging
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import cloudpickle
+
+from tfrl.envs.vector import worker
+from tfrl.errors import RunError
+
+log = logging.getLogger("tfrl")
+
+_START_SECONDS = 120.0
+_CLOSE_SECONDS = 2.0
+
+
+class WorkerLost(RunError):
+    """A worker crashed, exited or timed out. A new one may do better."""
+
+
+class Worker:
+    """A process that calls `build`, and then methods of what it built.
+
+    It is a fresh interpreter, since a fork hangs once TensorFlow has started. `seed` is for its
+    global generators, and `name` for messages.
+    """
+
+    def __init__(self, name: str, build: Callable[[], Any], seed: int) -> None:
+        self._name = name
+        self._starting = True
+        self._connection, theirs = multiprocessing.Pipe()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-m", worker.__name__, str(theirs.fileno()), str(os.getpid())],
+                stdin=subprocess.DEVNULL,
+                stdout=2,  # standard error, since standard output is for results
+                pass_fds=[theirs.fileno()],
+                # Ctrl-C is for the trainer, which needs the workers for its last checkpoint.
+                start_new_session=True,
+            )
+        self._send(sys.path)
+        self._send(cloudpickle.dumps((build, seed)))
+
+    def ask(self, method: str, *arguments: Any) -> None:
+        self._send((method, arguments))
+
+    def answer(self, timeout: float) -> Any:
+        if self._starting:
+            self._starting = False
+            self.answer(timeout + _START_SECONDS)
+        try:
+            if not self._connection.poll(timeout):
+                raise WorkerLost(f"{self._name} timed out after {timeout:g} s (env.step_timeout).")
+            outcome, result = self._connection.recv()
+        except (EOFError, OSError):
+            end([self])
+            status = self._process.returncode
+            raise WorkerLost(f"{self._name} exited with status {status}.") from None
+        if outcome != worker.DONE:
+            raise (RunError if outcome == worker.REFUSED else WorkerLost)(result)
+        return result
+
+    def _send(self, message: Any) -> None:
+        with contextlib.suppress(OSError):  # `answer` reports a worker that is gone
+            self._connection.send(message)
+
+
+def end(workers: Sequence[Worker]) -> None:
+    """Give the envs a moment to close, then kill the workers and all that they started."""
+    for one in workers:
+        one._connection.close()
+    deadline = time.monotonic() + _CLOSE_SECONDS
+    for process in (one._process for one in workers if one._process.returncode is None):
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(max(deadline - time.monotonic(), 0))
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+class Restarts:
+    """How many lost workers may still be replaced."""
+
+    def __init__(self, allowed: int) -> None:
+        self._allowed, self._spent = allowed, 0
+
+    def spend(self, loss: WorkerLost) -> None:
+        """Tell the user of a restart, or raise if none is left."""
+        if self._spent >= self._allowed:
+            raise RunError(
+                f"{loss}\nNo restarts are left (env.max_restarts is {self._allowed})."
+            ) from None
+        self._spent += 1
+        log.warning("%s\nRestarting it (%d of %d).", loss, self._spent, self._allowed)

@@ -1,0 +1,188 @@
+"""A group of Gymnasium envs stepped one after another in this process."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from tfrl.envs import reading
+from tfrl.envs.steps import RESET, RUNNING, TERMINATED, TRUNCATED, Steps, numbers_in
+from tfrl.errors import EnvCrash, RunError
+from tfrl.spaces import Spaces
+from tfrl.types import Arrays, State
+
+
+@dataclasses.dataclass(frozen=True)
+class GroupSpec:
+    """What a group of envs needs to know besides the envs themselves."""
+
+    name: str
+    spaces: Spaces
+    seeds: Sequence[int]  # one for each env's first reset
+    replay_steps: int = 0  # the longest episode that a checkpoint can replay
+    first_index: int = 0  # how messages number the first env
+
+
+@dataclasses.dataclass(slots=True)
+class _Episode:
+    """Enough about one env's current episode to play it again."""
+
+    seed: int | None  # the seed of its next reset, if that is to be seeded
+    start: State = dataclasses.field(default_factory=dict)  # the seed or generator it began with
+    actions: list[Arrays] = dataclasses.field(default_factory=list)  # those of the whole group
+    length: int = 0
+    over: bool = True
+
+
+class SyncGroup:
+    def __init__(self, envs: Sequence[gym.Env], spec: GroupSpec) -> None:
+        self._envs = envs
+        self._spec = spec
+        self._episodes = [_Episode(seed) for seed in spec.seeds]
+        self._inputs = spec.spaces.blank_inputs(len(envs))
+        # The usual observation is one float array with no mask, and needs no more than a copy.
+        [first, *others] = spec.spaces.inputs
+        self._plain_shape = (
+            first.shape if first.is_float and not first.path and not others else None
+        )
+        for leaf in spec.spaces.observations:
+            self._inputs[leaf.name][:] = np.clip(0, leaf.low, leaf.high)
+
+    @classmethod
+    def make(cls, factory: Callable[[], gym.Env], spec: GroupSpec) -> "SyncGroup":
+        with contextlib.ExitStack() as stack:
+            envs = [stack.enter_context(factory()) for _ in spec.seeds]
+            stack.pop_all()
+        return cls(envs, spec)
+
+    def step(self, actions: Arrays, active: np.ndarray | None = None) -> Steps:
+        spaces, count = self._spec.spaces, len(self._envs)
+        self._inputs = {name: array.copy() for name, array in self._inputs.items()}
+        rows = range(count) if active is None else np.flatnonzero(active).tolist()
+        try:
+            steps = self._step_rows(rows, spaces.action_rows(actions), actions)
+            reading.check_batch(spaces, steps.inputs, steps.reward)
+        except reading.BadValue as error:
+            raise RunError(f"{self._place(error.row)}: {error}.") from None
+        return steps
+
+    def state(self) -> list[State]:
+        return [self._state_of(row) for row in range(len(self._envs))]
+
+    def restore(self, states: list[State]) -> bool:
+        exact = [self._replay(row, state) for row, state in enumerate(states)]
+        return all(exact)
+
+    def close(self) -> None:
+        for env in self._envs:
+            env.close()
+
+    def _reset(self, row: int) -> None:
+        env, episode = self._envs[row], self._episodes[row]
+        seed, episode.seed = episode.seed, None
+        episode.actions, episode.length, episode.over = [], 0, False
+        episode.start = {"generator": _generator_state(env)} if seed is None else {"seed": seed}
+        observation, info = env.reset(seed=seed)
+        self._observe(row, observation, info)
+
+    def _step_rows(self, rows: Iterable[int], env_actions: Sequence[Any], actions: Arrays) -> Steps:
+        """For a fast env this loop is the largest cost of training, so it makes few calls."""
+        envs, episodes, spec = self._envs, self._episodes, self._spec
+        rewards, statuses, final_infos = [0.0] * len(envs), bytearray([RESET]) * len(envs), []
+        out, shape = next(iter(self._inputs.values())), self._plain_shape
+        try:
+            for row in rows:
+                episode = episodes[row]
+                if episode.over:
+                    self._reset(row)
+                    continue
+                episode.length += 1
+                if episode.length <= spec.replay_steps:
+                    episode.actions.append(actions)
+                observation, reward, terminated, truncated, info = envs[row].step(env_actions[row])
+                if terminated or truncated:
+                    episode.over = True
+                    statuses[row] = TERMINATED if terminated else TRUNCATED
+                    final_infos.append(numbers_in(info))
+                else:
+                    statuses[row] = RUNNING
+                if type(observation) is np.ndarray and observation.shape == shape:
+                    out[row] = observation
+                else:
+                    self._observe(row, observation, info)
+                if not isinstance(reward, float):
+                    reward = reading.read_number(reward, "reward", row)
+                rewards[row] = reward
+        except reading.BadValue as error:
+            error.row = row
+            raise
+        except (Exception, SystemExit) as error:
+            raise EnvCrash.of(self._place(row), error) from error
+        reward_array, status = np.array(rewards, np.float32), np.frombuffer(statuses, np.uint8)
+        return Steps(self._inputs, reward_array, status, final_infos)
+
+    def _observe(self, row: int, observation: Any, info: dict[str, Any]) -> None:
+        spaces = self._spec.spaces
+        reading.write_observation(spaces, observation, self._inputs, row)
+        if spaces.mask_source:
+            mask = reading.find_mask(spaces, self._envs[row], observation, info)
+            reading.write_mask(spaces, mask, self._inputs, row, final=self._episodes[row].over)
+
+    def _place(self, row: int) -> str:
+        index, length = self._spec.first_index + row, self._episodes[row].length
+        return f"Env {index} of {self._spec.name}, at step {length} of its episode"
+
+    def _state_of(self, row: int) -> State:
+        episode = self._episodes[row]
+        if episode.seed is not None:
+            return {"next_seed": episode.seed}
+        if not self._spec.replay_steps or episode.length > len(episode.actions):
+            return {}
+        return {
+            "start": episode.start,
+            "length": episode.length,
+            "actions": {
+                leaf.name: np.array([step[leaf.name][row] for step in episode.actions], leaf.dtype)
+                for leaf in self._spec.spaces.actions
+            },
+            "inputs": {name: array[row, ...] for name, array in self._inputs.items()},
+        }
+
+    def _replay(self, row: int, state: State) -> bool:
+        """Play an episode again from its start, and see if it leads to the saved observation."""
+        env, episode, count = self._envs[row], self._episodes[row], len(self._envs)
+        if "start" not in state:
+            episode.seed = state.get("next_seed", episode.seed)
+            return "next_seed" in state
+        fresh_seed, episode.seed = episode.seed, state["start"].get("seed")
+        try:
+            if episode.seed is None:
+                env.reset(seed=fresh_seed)
+                env.np_random.bit_generator.state = state["start"]["generator"]
+            self._reset(row)
+            for step, action in enumerate(self._spec.spaces.action_rows(state["actions"])):
+                if episode.over:
+                    break
+                as_batch = {
+                    name: np.broadcast_to(array[step], (count, *array.shape[1:]))
+                    for name, array in state["actions"].items()
+                }
+                self._step_rows([row], [action] * count, as_batch)
+            exact = episode.length == state["length"] and all(
+                np.array_equal(self._inputs[name][row], saved)
+                for name, saved in state["inputs"].items()
+            )
+        except Exception:
+            # An episode that has gone another way may well refuse the recorded actions.
+            exact = False
+        if not exact:
+            self._episodes[row] = _Episode(fresh_seed)
+        return exact
+
+
+def _generator_state(env: gym.Env) -> Any:
+    generator = getattr(env.np_random, "bit_generator", None)
+    return None if generator is None else generator.state

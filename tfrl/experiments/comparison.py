@@ -1,0 +1,114 @@
+"""Comparing runs: those that differ only by seed form a group, with an interval over its seeds."""
+
+import dataclasses
+import json
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tfrl.config.loading import dotted
+from tfrl.config.settings import INCIDENTAL_KEYS, Config
+from tfrl.envs.factory import UNNAMED
+from tfrl.errors import InputError
+from tfrl.evaluation.standalone import evaluate_on
+from tfrl.inference.versions import newest_version
+from tfrl.runs.folder import RunFolder
+from tfrl.runtime import start_tensorflow
+
+log = logging.getLogger("tfrl")
+
+_RESAMPLES = 10_000
+
+
+@dataclasses.dataclass(frozen=True)
+class Group:
+    name: str
+    runs: list[str]
+    seeds: list[int]
+    steps: int
+    scores: list[float]
+    mean: float
+    interval: tuple[float, float] | None  # 95%; one seed has none
+
+
+def compare(folders: Sequence[RunFolder], episodes: int, env: str | None = None) -> list[Group]:
+    """Every export plays the same episodes, from seeds past those that any run evaluated on.
+
+    `env` stands in where a run's env was a Python callable that could not be stored.
+    """
+    by_path = {folder.path.resolve(): folder for folder in folders}
+    groups: dict[str, list[RunFolder]] = {}
+    configs = {folder: folder.read_config() for folder in by_path.values()}
+    for folder, config in configs.items():
+        if newest_version(folder.saved_model) is None:
+            raise InputError(f"{folder.path} has no export yet. Finish it with tfrl resume.")
+        if config.env.id == UNNAMED and env is None:
+            raise InputError(
+                f"The env of {folder.path} was a Python callable, which cannot be stored. "
+                "Name it with --env MODULE:CALLABLE."
+            )
+        groups.setdefault(json.dumps(_what_is_learnt(config)), []).append(folder)
+    fresh = max(config.run.eval_seed + config.run.eval_episodes for config in configs.values())
+    seed = max(fresh, 10_000)
+    settings = [json.loads(key) for key in groups]
+
+    results = []
+    for own, members in zip(settings, groups.values(), strict=True):
+        members.sort(key=lambda folder: configs[folder].run.seed)
+        scores = [_score(folder, configs[folder], env, episodes, seed) for folder in members]
+        name, seeds = _name(own, settings), [configs[folder].run.seed for folder in members]
+        if len(set(seeds)) < len(seeds):
+            log.warning(f"{name} has a seed more than once, so its interval is too narrow.")
+        steps = max(folder.read_summary()["steps"] for folder in members)
+        results.append(
+            Group(
+                name=name,
+                runs=[str(folder.path) for folder in members],
+                seeds=seeds,
+                steps=min(steps, own["run.steps"]),
+                scores=scores,
+                mean=float(np.mean(scores)),
+                interval=bootstrap_interval(scores) if len(scores) > 1 else None,
+            )
+        )
+    return results
+
+
+def bootstrap_interval(scores: Sequence[float]) -> tuple[float, float]:
+    """The 95% percentile interval of the mean."""
+    means = np.random.default_rng(0).choice(scores, (_RESAMPLES, len(scores))).mean(axis=1)
+    low, high = np.percentile(means, [2.5, 97.5])
+    return float(low), float(high)
+
+
+def _what_is_learnt(config: Config) -> dict[str, Any]:
+    values = dotted(config.model_dump())
+    if config.env.backend == "subprocess":  # chosen by timing, and no different from sync
+        values["env.backend"] = "sync"
+    return {k: v for k, v in values.items() if k not in (*INCIDENTAL_KEYS, "run.seed")}
+
+
+def _score(
+    folder: RunFolder, config: Config, stand_in: str | None, episodes: int, seed: int
+) -> float:
+    start_tensorflow()
+    from tfrl.inference.restoring import from_export
+
+    policy = from_export(newest_version(folder.saved_model) or folder.saved_model)
+    # The run's own config names its env, which the export's metadata alone may not import.
+    env, limit = config.env, config.run.eval_max_steps
+    named = {f"env.{key}": getattr(env, key) for key in ("kwargs", "wrappers", "max_episode_steps")}
+    env_id = stand_in if env.id == UNNAMED else env.id
+    return evaluate_on(
+        policy, env_id, named, episodes=episodes, seed=seed, stochastic=False, max_steps=limit
+    ).mean_return
+
+
+def _name(own: dict[str, Any], everyone: list[dict[str, Any]]) -> str:
+    """The env and the algorithm, and whatever tells this group from others with both the same."""
+    identity = ("env.id", "algorithm.name")
+    rivals = [other for other in everyone if all(other[key] == own[key] for key in identity)]
+    differing = [f"{k}={v}" for k, v in own.items() if any(other[k] != v for other in rivals)]
+    return " ".join([own["env.id"], own["algorithm.name"], *differing])

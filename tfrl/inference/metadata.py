@@ -1,0 +1,64 @@
+"""`assets.extra/tfrl.json`: what an export says about itself."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfrl.config.settings import Config
+from tfrl.errors import InputError
+from tfrl.inference import names
+from tfrl.runs.archive import check_format
+from tfrl.runs.space_json import spaces_from_json
+from tfrl.spaces import MASK, Leaf
+from tfrl.types import State
+
+FORMAT_VERSION = 1
+
+Metadata = dict[str, Any]
+
+_ENV_KEYS = {"id", "kwargs", "wrappers", "max_episode_steps", "count"}
+
+
+def describe(checkpoint: State) -> Metadata:
+    config = Config.model_validate(checkpoint["config"])
+    spaces = spaces_from_json(checkpoint["spaces"])
+    return {
+        "format_version": FORMAT_VERSION,
+        "env": config.env.model_dump(include=_ENV_KEYS),
+        "spaces": checkpoint["spaces"],
+        "tensors": {
+            role: [{"keys": list(leaf.path), "name": leaf.name} for leaf in leaves]
+            for role, leaves in (("observation", spaces.observations), ("action", spaces.actions))
+        },
+        "example_inputs": {leaf.name: _example(leaf) for leaf in spaces.inputs},
+        "algorithm": config.algorithm.name,
+        "steps": checkpoint["steps"],
+        "score": checkpoint["score"],
+        "score_episodes": config.run.eval_episodes,
+        "score_seed": config.run.eval_seed,
+    }
+
+
+def write_metadata(model: Path, metadata: Metadata) -> None:
+    path = model / names.METADATA_FILE
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(json.dumps(metadata, indent=2) + "\n")
+
+
+def read_metadata(model: Path) -> Metadata:
+    path = model / names.METADATA_FILE
+    try:
+        metadata = json.loads(path.read_text())
+        version = int(metadata["format_version"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{model} is not a whole tfrl export: cannot read {path}.") from error
+    check_format(path, version, FORMAT_VERSION)
+    return metadata
+
+
+def _example(leaf: Leaf) -> Any:
+    """A row that lies in the space, or one value that stands for all of its entries."""
+    row = np.clip(float(leaf.name == MASK), leaf.low, leaf.high).astype(leaf.dtype)
+    return row.flat[0].item() if (row == row.flat[0]).all() else row.tolist()

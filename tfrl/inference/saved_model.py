@@ -1,0 +1,83 @@
+"""Writing a checkpoint's policy as a SavedModel."""
+
+import contextlib
+from pathlib import Path
+
+import tensorflow as tf
+from google.protobuf.message import DecodeError
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+
+from tfrl.config.settings import Config
+from tfrl.errors import InputError, RunError
+from tfrl.inference import names, versions
+from tfrl.inference.litert import to_litert
+from tfrl.inference.metadata import describe, write_metadata
+from tfrl.inference.signatures import make_signature
+from tfrl.networks.policy import PolicyNetwork
+from tfrl.runs.space_json import spaces_from_json
+from tfrl.types import State
+from tfrl.variables import assign_all
+
+
+def rebuild_policy(checkpoint: State) -> PolicyNetwork:
+    """The acting network on the CPU, from the config, the spaces and the weights alone."""
+    config = Config.model_validate(checkpoint["config"])
+    with tf.device("/CPU:0"):
+        network = PolicyNetwork(config, spaces_from_json(checkpoint["spaces"]))
+    assign_all(network.state(), checkpoint["learner"]["networks"])
+    return network
+
+
+def export_checkpoint(
+    checkpoint: State, folder: Path, *, litert: bool = False, force: bool = False
+) -> Path:
+    """Write the next version in `folder`, and return its path."""
+    network = rebuild_policy(checkpoint)
+    with versions.staging(folder) as staged:
+        try:
+            save(network, staged, [names.GREEDY, names.SAMPLE])
+        except tf.errors.OpError as error:
+            raise RunError(f"Cannot export to {folder}: {error.message}") from error
+        write_metadata(staged, describe(checkpoint))
+        if not force:
+            _refuse_changed_signature(staged, versions.newest_version(folder))
+        if litert:
+            # LiteRT's built-in ops can neither assert nor draw from a stateless generator.
+            plain = save(network, staged.with_name("plain"), [names.GREEDY], checked=False)
+            (staged / names.LITERT_FILE).write_bytes(to_litert(plain))
+        return versions.publish(staged, folder)
+
+
+def save(network: PolicyNetwork, path: Path, wanted: list[str], checked: bool = True) -> Path:
+    signatures = {name: make_signature(network, name, checked=checked) for name in wanted}
+    # Tracking the Keras model itself gives a SavedModel that TensorFlow Serving cannot run.
+    root = tf.Module()
+    root.weights = list({v.ref(): v for one in signatures.values() for v in one.variables}.values())
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    tf.saved_model.save(root, str(path), signatures, options)
+    return path
+
+
+def _refuse_changed_signature(new: Path, old: Path | None) -> None:
+    before, after = _tensors_of(old) if old else {}, _tensors_of(new)
+    for name in (before | after) if before else ():
+        if before.get(name) != after.get(name):
+            raise InputError(
+                f"The {name} is {before.get(name, 'absent')} in {old} and would be "
+                f"{after.get(name, 'absent')}, which breaks its clients. Export to another folder, "
+                "or add --force."
+            )
+
+
+def _tensors_of(model: Path) -> dict[str, str]:
+    """The dtype and shape of each input and output. A broken model, having no clients, has none."""
+    proto = SavedModel()
+    with contextlib.suppress(DecodeError):
+        proto.ParseFromString((model / names.MODEL_FILE).read_bytes())
+    return {
+        f"{side} '{name}'": f"{tf.as_dtype(info.dtype).name} {tf.TensorShape(info.tensor_shape)}"
+        for graph in proto.meta_graphs
+        for signature in [graph.signature_def[names.GREEDY]]
+        for side, tensors in (("input", signature.inputs), ("output", signature.outputs))
+        for name, info in sorted(tensors.items())
+    }

@@ -1,0 +1,1 @@
+"""What algorithms are made from: the `Learner` protocol, optimisers, counters and targets."""

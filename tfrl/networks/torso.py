@@ -1,0 +1,59 @@
+"""The body of a network: encoders, dense layers and then memory."""
+
+import keras
+import tensorflow as tf
+
+from tfrl.config.settings import NetworkSettings
+from tfrl.networks.actions import join_last
+from tfrl.networks.encoders import Encoder
+from tfrl.networks.layers import MLP, numbered
+from tfrl.networks.recurrence import Memory
+from tfrl.spaces import Spaces
+from tfrl.types import State, Tensors
+
+# Inputs that a network with memory takes besides the observation.
+EPISODE_START = "first"
+PREVIOUS_ACTION = "previous_action"
+PREVIOUS_REWARD = "previous_reward"
+
+
+class Torso(keras.Layer):
+    """`role` is the key of this torso's state in the dict of memories that it is given."""
+
+    def __init__(
+        self, spaces: Spaces, settings: NetworkSettings, gain: float | None, role: str
+    ) -> None:
+        super().__init__()
+        self._role = role
+        self.encoder = Encoder(spaces.observations, settings.encoder)
+        self.hidden = MLP(settings, gain)
+        has_memory = settings.memory != "none"
+        self.memory = Memory(settings.memory, settings.memory_size) if has_memory else None
+        self.built = True
+
+    def call(
+        self, inputs: Tensors, *, memory: Tensors, steps: int = 1, noisy: bool = False
+    ) -> tuple[tf.Tensor, Tensors]:
+        """Features `[steps * B, ...]` of scaled inputs in time-major order, and the new memory."""
+        features = self.hidden(self.encoder.call(inputs), noisy=noisy)
+        if self.memory is None:
+            return features, {}
+        pieces = [features]
+        if PREVIOUS_ACTION in inputs:
+            pieces.append(inputs[PREVIOUS_ACTION])
+        if PREVIOUS_REWARD in inputs:
+            pieces.append(tf.clip_by_value(inputs[PREVIOUS_REWARD], -1.0, 1.0)[:, None])
+        features, state = self.memory(
+            join_last(pieces), memory[self._role], inputs[EPISODE_START], steps=steps
+        )
+        return features, {self._role: state}
+
+    def initial_memory(self, count: int) -> Tensors:
+        return {self._role: tf.zeros([1, count, self.memory.state_size])} if self.memory else {}
+
+    def state(self) -> State:
+        return {
+            "encoder": self.encoder.state(),
+            "hidden": numbered(self.hidden.weights),
+            "memory": numbered(self.memory.weights if self.memory else ()),
+        }

@@ -1,0 +1,111 @@
+"""Everything that can be known about a run before TensorFlow starts."""
+
+import dataclasses
+import socket
+from pathlib import Path
+
+import gymnasium as gym
+
+from tfrl.config.algorithms import OffPolicySettings
+from tfrl.config.loading import dotted, load_config
+from tfrl.config.settings import Config
+from tfrl.envs.factory import EnvCallable, EnvFactory
+from tfrl.envs.graph.lookup import check_graph_form
+from tfrl.envs.probe import EnvFacts, probe
+from tfrl.errors import InputError, import_extra
+from tfrl.evaluation.video import open_drawing_env
+from tfrl.planning.defaults import resolve, with_defaults
+from tfrl.planning.limits import check_limits
+from tfrl.runs.folder import RunFolder
+from tfrl.runs.space_json import spaces_from_json
+from tfrl.types import State
+
+# What depends on the machine or on timing, and so may come out differently another time.
+MACHINE_KEYS = ("env.backend", "env.workers", "run.device", "run.jit")
+
+_CONNECT_SECONDS = 5
+
+
+@dataclasses.dataclass
+class Plan:
+    request: Config  # as the user gave it
+    config: Config
+    factory: EnvFactory
+    facts: EnvFacts
+    parent: State | None = None  # the checkpoint of `run.init_from`
+    spare_env: gym.Env | None = None  # the probed env, kept if it may be the only one there can be
+
+    def close(self) -> None:
+        if self.spare_env is not None:
+            self.spare_env.close()
+            self.spare_env = None
+
+
+def make_plan(request: Config, make: EnvCallable | None = None, *, resuming: bool = False) -> Plan:
+    """Try the env, choose what the config leaves out, and refuse what cannot work."""
+    config, parent = request, None
+    if request.run.init_from:
+        path = Path(request.run.init_from).expanduser().resolve()
+        config = load_config(request, {"run.init_from": str(path)})
+    if request.run.init_from and not resuming:
+        parent = RunFolder.existing(path).checkpoints.load("best")
+        config = with_defaults(config, dotted({"network": parent["config"]["network"]}))
+
+    factory = EnvFactory(config.env, make)
+    env = factory()
+    try:
+        facts = probe(env, factory)
+        config = resolve(config, factory, facts)
+        check_limits(config, factory, facts)
+        if config.env.backend == "graph":
+            check_graph_form(env, config.env.id)
+        if parent:
+            _check_parent(parent, config, facts)
+    except BaseException:
+        env.close()
+        raise
+    factory = EnvFactory(config.env, make)
+    plan = Plan(request, config, factory, facts, parent, env)
+    instances = config.env.count * config.algorithm.collectors
+    alone = instances == 1 and config.env.backend == "sync" and not config.run.cluster
+    if not alone or config.run.eval_episodes or facts.needs_own_thread:
+        plan.close()
+
+    if config.run.cluster:
+        import_extra("ray", "cluster", "run.cluster")
+        _check_reachable(config.run.cluster)
+    if config.run.video:
+        if not config.run.eval_episodes:
+            raise InputError("run.video records an evaluation, and run.eval_episodes is 0.")
+        open_drawing_env(EnvFactory(config.env, make)).close()
+    return plan
+
+
+def _check_parent(parent: State, config: Config, facts: EnvFacts) -> None:
+    if difference := spaces_from_json(parent["spaces"]).difference(facts.spaces):
+        raise InputError(f"The policy of run.init_from does not fit this env: {difference}.")
+    theirs = Config.model_validate(parent["config"])
+    if isinstance(theirs.algorithm, OffPolicySettings) != isinstance(
+        config.algorithm, OffPolicySettings
+    ):
+        raise InputError(
+            f"run.init_from was trained by {theirs.algorithm.name}, whose policy has another form "
+            f"than that of {config.algorithm.name}."
+        )
+    for key, value in theirs.network.model_dump(exclude={"sigma_init", "log_std_init"}).items():
+        if getattr(config.network, key) != value:
+            raise InputError(
+                f"network.{key} is {getattr(config.network, key)}, but {value} in run.init_from. "
+                "Leave it out, to take the parent's."
+            )
+
+
+def _check_reachable(address: str) -> None:
+    host, _, port = address.rpartition(":")
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), _CONNECT_SECONDS).close()
+    except OSError as error:
+        raise InputError(
+            f"Cannot reach a Ray cluster at {address}: {error.strerror or error}. "
+            "Give run.cluster the address that `ray start` printed."
+        ) from error

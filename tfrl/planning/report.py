@@ -1,0 +1,61 @@
+"""Telling the user what tfrl has chosen for a run."""
+
+import json
+import logging
+
+from tfrl.config import inputs
+from tfrl.config.inputs import encoder_for
+from tfrl.config.loading import dotted
+from tfrl.config.settings import Config
+from tfrl.planning.defaults import given_keys
+from tfrl.planning.plan import MACHINE_KEYS, Plan
+from tfrl.spaces import Leaf
+
+log = logging.getLogger("tfrl")
+
+_ANNOUNCED_KEYS = (
+    *MACHINE_KEYS,
+    "network.encoder",
+    "network.shared",
+    "network.normalize_observations",
+    "algorithm.normalize_rewards",
+    "algorithm.clip_rewards",
+    "algorithm.target_entropy",
+    "run.log_every",
+    "run.eval_every",
+)
+
+
+def announce(plan: Plan) -> None:
+    values, given = dotted(plan.config.model_dump()), given_keys(plan.request)
+    chosen = [key for key in _ANNOUNCED_KEYS if key in values and key not in given]
+    if plan.config.env.backend != "subprocess" and "env.workers" in chosen:
+        chosen.remove("env.workers")
+    for section in dict.fromkeys(key.partition(".")[0] for key in chosen):
+        own = {k.partition(".")[2]: values[k] for k in chosen if k.startswith(section)}
+        pairs = (f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in own.items())
+        log.info(f"  auto {section}: {', '.join(pairs)}".replace('"', ""))
+    for leaf in plan.facts.spaces.observations:
+        log.info(f"  {describe_input(leaf, plan.config)}")
+    if source := plan.facts.spaces.mask_source:
+        log.info(f"  action_mask: from the env's {source}")
+    if plan.facts.has_graph_form and "env.backend" in chosen:
+        log.info("  This env has a graph form: env.backend=graph would be much faster.")
+    warmup = values.get("algorithm.warmup_steps", 0)
+    if warmup >= plan.config.run.steps:
+        log.warning(f"The run ends within algorithm.warmup_steps ({warmup:,}), so it cannot learn.")
+
+
+def describe_input(leaf: Leaf, config: Config) -> str:
+    """How one leaf of the observation reaches the network."""
+    encoder = encoder_for(leaf.key, config.network.encoder)
+    if leaf.kind == "discrete":
+        scale = "one-hot"
+    elif leaf.kind == "box" and not leaf.is_float:
+        wide = leaf.span > inputs.WIDEST_SCALED_RANGE
+        scale = "as a signed log" if wide else f"scaled from [{leaf.low.min()}, {leaf.high.max()}]"
+    else:
+        scale = "normalised" if inputs.is_normalized(leaf, config.network) else "as it is"
+    if encoder.endswith("_cnn"):
+        scale += f", laid out {inputs.layout_of(leaf.shape)}"
+    return f"{leaf.name}: {leaf.dtype} {list(leaf.shape)}, {scale}, into {encoder}"

@@ -1,0 +1,101 @@
+"""A run's TensorBoard log."""
+
+import io
+import os
+import textwrap
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.summary_pb2 import HistogramProto, Summary
+from tensorboard.plugins.hparams import summary_v2 as hparams
+from tensorboard.plugins.text.summary_v2 import text_pb
+
+from tfrl.config import yaml_text
+from tfrl.config.loading import dotted
+from tfrl.config.settings import Config
+from tfrl.errors import RunError
+
+_FILES = "events.out.tfevents.*"
+
+
+class SummaryWriter:
+    """`kept` is an earlier `state()`. What was logged after it is cut, so curves do not fork."""
+
+    def __init__(self, folder: Path, kept: Mapping[str, int]) -> None:
+        self.folder = folder
+        folder.mkdir(exist_ok=True)
+        for path in folder.glob(_FILES):
+            if path.name not in kept:
+                path.unlink()
+            elif path.stat().st_size > kept[path.name]:
+                os.truncate(path, kept[path.name])
+        name = f"events.out.tfevents.{int(time.time())}.tfrl.{len(kept):04d}"
+        self._writer = tf.io.TFRecordWriter(str(folder / name))
+        self._write(Event(file_version="brain.Event:2"))
+
+    def config(self, config: Config, step: int) -> None:
+        values = config.model_dump()
+        # Indented, Markdown shows the text as it is, whatever the user wrote in it.
+        self._summary(text_pb("config", textwrap.indent(yaml_text.dump(values), "    ")), step)
+        flat = {
+            key: value if isinstance(value, bool | int | float | str) else str(value)
+            for key, value in dotted(values).items()
+        }
+        # With an empty id, TensorBoard names the row after the run, and not by a hash.
+        self._summary(hparams.hparams_pb(flat, trial_id=""), step)
+
+    def scalars(self, values: Mapping[str, float], step: int) -> None:
+        entries = [Summary.Value(tag=tag, simple_value=value) for tag, value in values.items()]
+        self._summary(Summary(value=entries), step)
+
+    def histograms(self, tree: Mapping[str, Any], step: int, prefix: str = "weights") -> None:
+        for name, item in tree.items():
+            if isinstance(item, Mapping):
+                self.histograms(item, step, f"{prefix}/{name}")
+            elif item.trainable:
+                entry = Summary.Value(tag=f"{prefix}/{name}", histo=_histogram(np.asarray(item)))
+                self._summary(Summary(value=[entry]), step)
+
+    def clip(self, frames: Sequence[np.ndarray], rate: float, step: int) -> None:
+        """TensorBoard has no video, but its image tab plays a GIF."""
+        from PIL import Image
+
+        first, *rest = map(Image.fromarray, frames)
+        data = io.BytesIO()
+        first.save(data, "GIF", save_all=True, append_images=rest, duration=1000 / rate, loop=0)
+        image = Summary.Image(
+            height=first.height, width=first.width, encoded_image_string=data.getvalue()
+        )
+        self._summary(Summary(value=[Summary.Value(tag="eval/video", image=image)]), step)
+
+    def state(self) -> dict[str, int]:
+        return {path.name: path.stat().st_size for path in self.folder.glob(_FILES)}
+
+    def close(self) -> None:
+        try:
+            self._writer.close()
+        except tf.errors.OpError:
+            return  # `_write` has reported it
+
+    def _summary(self, summary: Summary, step: int) -> None:
+        self._write(Event(step=step, summary=summary))
+
+    def _write(self, event: Event) -> None:
+        event.wall_time = time.time()
+        try:
+            self._writer.write(event.SerializeToString())
+            self._writer.flush()
+        except tf.errors.OpError as error:
+            raise RunError(f"Cannot write the TensorBoard log: {error.message}") from error
+
+
+def _histogram(values: np.ndarray) -> HistogramProto:
+    counts, edges = np.histogram(values.astype(np.float64), bins=30)
+    return HistogramProto(
+        min=edges[0], max=edges[-1], num=values.size, bucket_limit=edges[1:], bucket=counts
+    )

@@ -1,0 +1,1 @@
+"""The ways in which experience reaches the update."""

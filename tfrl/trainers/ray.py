@@ -1,0 +1,162 @@
+"""Actors on an existing Ray cluster. tfrl joins the address it is given, and starts no head."""
+
+import dataclasses
+import logging
+import os
+import secrets
+import shutil
+import site
+import sys
+import sysconfig
+import tempfile
+import threading
+from concurrent.futures import Future
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import ray
+
+from tfrl.config.algorithms import AsynchronousSettings
+from tfrl.errors import InputError, RunError
+from tfrl.planning.plan import Plan
+from tfrl.trainers import devices
+
+if TYPE_CHECKING:
+    from tfrl.trainers.actor import ActorOutput
+    from tfrl.trainers.weights import Weights
+
+log = logging.getLogger("tfrl")
+
+_NOT_THEIRS = ("tfrl", "__main__", "__mp_main__", "sitecustomize")
+_JOIN_SECONDS = 15
+
+
+class Cluster:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = dataclasses.replace(plan, parent=None, spare_env=None)
+        self._stored: tuple[int, Any] = (-1, None)
+        self._storing = threading.Lock()
+        with tempfile.TemporaryDirectory() as folder:
+            has_modules = copy_user_modules(Path(folder))
+            _join(str(plan.config.run.cluster), {"working_dir": folder} if has_modules else {})
+        assert isinstance(plan.config.algorithm, AsynchronousSettings)
+        actors, cpus = plan.config.algorithm.actors, ray.cluster_resources().get("CPU", 0)
+        if cpus < actors:
+            log.warning(f"The cluster has {cpus:g} CPUs for {actors} actors. The rest will wait.")
+
+    def make_actor(self, start: int, index: int) -> "RemoteActor":
+        hosted = ray.remote(_HostedActor).options(
+            num_cpus=1,
+            max_restarts=self._plan.config.env.max_restarts,
+            max_task_retries=-1,
+            scheduling_strategy="SPREAD",
+        )
+        return RemoteActor(self, hosted.remote(self._plan, start, index), index)
+
+    def reference_to(self, published: "Weights") -> Any:
+        """Each version enters the object store once, however many actors pull it."""
+        with self._storing:
+            if published.version > self._stored[0]:
+                self._stored = published.version, ray.put(published)
+            return self._stored[1]
+
+    def close(self) -> None:
+        ray.shutdown()
+
+
+class RemoteActor:
+    """Stands in for an actor on the cluster. Ray repeats a call whose process or node was lost."""
+
+    def __init__(self, cluster: Cluster, handle: Any, index: int) -> None:
+        self._cluster, self._handle, self._index = cluster, handle, index
+        self._interrupted = False
+        self._weights: tuple[int, Any] = (-1, None)
+
+    def work(self, published: "Weights") -> "ActorOutput":
+        if published.version != self._weights[0]:
+            self._weights = published.version, self._cluster.reference_to(published)
+        pending = self._handle.work.remote(self._weights[1])
+        while not ray.wait([pending], timeout=0.5)[0]:
+            if self._interrupted:
+                raise InterruptedError("the run is stopping")
+        try:
+            output, was_restarted = ray.get(pending)
+        except ray.exceptions.RayError as error:
+            raise RunError(f"Actor {self._index} failed on the cluster: {error}") from None
+        if was_restarted:
+            log.warning(f"Actor {self._index} was lost and has been restarted, with new episodes.")
+        return output
+
+    def interrupt(self) -> None:
+        self._interrupted = True
+
+    def close(self) -> None:
+        self._handle.close.remote()
+
+
+class _HostedActor:
+    """Runs in a Ray worker, and starts TensorFlow there as a run of its own would."""
+
+    def __init__(self, plan: Plan, start: int, index: int) -> None:
+        devices.start_for(plan.config)
+        from tfrl.trainers.actor import Actor
+
+        self._was_restarted = ray.get_runtime_context().was_current_actor_reconstructed
+        # Ray repeats the arguments, which would repeat the episodes that were played before.
+        self._actor = Actor(plan, secrets.randbits(31) if self._was_restarted else start, index)
+
+    def work(self, published: "Weights") -> tuple["ActorOutput", bool]:
+        was_restarted, self._was_restarted = self._was_restarted, False
+        return self._actor.work(published), was_restarted
+
+    def close(self) -> None:
+        self._actor.close()
+
+
+def copy_user_modules(folder: Path) -> bool:
+    """Copy the source of every imported module that is not installed, and say if there was any."""
+    installed = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    for name, module in list(sys.modules.items()):
+        file = getattr(module, "__dict__", {}).get("__file__")
+        if not isinstance(file, str) or not file.endswith(".py"):
+            continue
+        source = Path(file).resolve()
+        is_installed = any(source.is_relative_to(Path(place).resolve()) for place in installed)
+        if is_installed or not source.is_file() or name.split(".")[0] in _NOT_THEIRS:
+            continue
+        target = folder.joinpath(*name.split("."))
+        if source.name == "__init__.py":  # a package brings its data files and lazy imports
+            ignored = shutil.ignore_patterns("__pycache__", ".*")
+            shutil.copytree(source.parent, target, ignore=ignored, dirs_exist_ok=True)
+        else:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(source, target.with_name(f"{target.name}.py"))
+    return any(folder.iterdir())
+
+
+def _join(address: str, runtime_env: dict[str, Any]) -> None:
+    if ray.is_initialized():
+        raise InputError("This process has joined Ray already. Leave that to run.cluster.")
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    # Ray's own handler would answer SIGTERM with a stack dump.
+    os.environ.setdefault("RAY_DISABLE_FAILURE_SIGNAL_HANDLER", "1")
+    joined: Future[None] = Future()
+
+    def join() -> None:
+        try:
+            ray.init(
+                address, runtime_env=runtime_env, logging_level=logging.ERROR, log_to_driver=False
+            )
+            joined.set_result(None)
+        except Exception as error:
+            joined.set_exception(error)
+
+    # On a thread, Ray's retries can be given up on, and it leaves the signal handlers alone.
+    threading.Thread(target=join, daemon=True).start()
+    try:
+        joined.result(_JOIN_SECONDS)
+    except Exception as error:
+        raise InputError(
+            f"Cannot join a Ray cluster at {address}: {str(error) or 'it did not answer'}. "
+            "Run tfrl on a machine that is one of its nodes."
+        ) from error

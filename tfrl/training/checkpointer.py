@@ -1,0 +1,91 @@
+"""What a run keeps on disk: checkpoints, the summary and the export."""
+
+import dataclasses
+import importlib.metadata
+import platform
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfrl.algorithms.sac import SoftActorCritic
+from tfrl.errors import RunError
+from tfrl.inference.saved_model import export_checkpoint
+from tfrl.learning.learner import Learner
+from tfrl.planning.plan import Plan
+from tfrl.runs.folder import RunFolder
+from tfrl.runs.space_json import spaces_to_json
+from tfrl.types import State
+
+_PACKAGES = ("tfrl", "tensorflow", "keras", "tensorflow-probability", "gymnasium", "numpy")
+
+
+@dataclasses.dataclass
+class LoopState:
+    """Where the loop stands. It is saved in each checkpoint."""
+
+    steps: int = 0
+    seconds: float = 0.0
+    logged_at: int = 0
+    evaluated_at: int | None = None
+    episode_return: float | None = None
+    last_return: float | None = None
+    exact_resume: bool = True
+
+
+class Checkpointer:
+    def __init__(
+        self, plan: Plan, folder: RunFolder, learner: Learner | SoftActorCritic, standing: LoopState
+    ) -> None:
+        self._folder, self._learner, self._standing = folder, learner, standing
+        self._about = {
+            "config": plan.config.model_dump(),
+            "spaces": spaces_to_json(plan.facts.spaces),
+        }
+        self._versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
+        best = folder.checkpoints.best()
+        self.best_return: float | None = best["score"] if best else None
+
+    def header(self) -> State:
+        """What every checkpoint says about its policy."""
+        standing = self._standing
+        is_scored = standing.evaluated_at == standing.steps
+        score = standing.last_return if is_scored else None
+        return self._about | {"steps": standing.steps, "score": score}
+
+    def keep_if_best(self, score: float) -> None:
+        """A tie goes to the later policy, which has trained for longer."""
+        if self.best_return is None or score >= self.best_return:
+            networks = {"learner": {"networks": self._learner.networks()}}
+            self._folder.checkpoints.save_best(self.header() | networks)
+            self.best_return = score
+
+    def save(self, trainer: State, board: State) -> None:
+        learner, standing = self._learner.state(), self._standing
+        if not all(np.isfinite(variable).all() for variable in tf.nest.flatten(learner)):
+            raise RunError("The weights hold NaN or infinity. Lower optimizer.learning_rate.")
+        parts = {"learner": learner, "trainer": trainer, "tensorboard": board}
+        state = self.header() | parts | {"standing": dataclasses.asdict(standing)}
+        self._folder.checkpoints.save(standing.steps, state)
+        self.summarize(finished=False)
+
+    def export(self) -> None:
+        best = self._folder.checkpoints.best()
+        last = self.header() | {"learner": {"networks": self._learner.networks()}}
+        export_checkpoint(best or last, self._folder.saved_model, force=True)
+
+    def summarize(self, *, finished: bool) -> dict[str, Any]:
+        standing = self._standing
+        summary = {
+            "steps": standing.steps,
+            "updates": int(self._learner.counters.updates),
+            "seconds": standing.seconds,
+            "steps_per_second": standing.steps / standing.seconds if standing.seconds else 0.0,
+            "best_return": self.best_return,
+            "last_return": standing.last_return,
+            "exact_resume": standing.exact_resume,
+            "finished": finished,
+            "versions": self._versions | {"python": platform.python_version()},
+        }
+        self._folder.write_summary(summary)
+        return summary

@@ -18,7 +18,6 @@ from tfrl.data.expert import ExpertBuffer
 from tfrl.data.prioritized import PrioritizedReplay
 from tfrl.data.replay import Replay, UniformReplay
 from tfrl.data.rollout import Rollout
-from tfrl.planning.memory import step_bytes
 from tfrl.spaces import Spaces
 
 _SPACES = Spaces(spaces.Box(-np.inf, np.inf, (11,)), spaces.Box(-1, 1, (3,)))
@@ -57,7 +56,7 @@ def filled(kind: str, size: int) -> tuple[Replay, int, float]:
     for start in range(0, int(1.01 * size), _EPISODE):
         replay.add(rollout(start, _EPISODE))
     grown = psutil.Process().memory_info().rss - before
-    return replay, start + _EPISODE, grown / (held * step_bytes(_SPACES))
+    return replay, start + _EPISODE, grown / (held * _SPACES.step_bytes)
 
 
 def microseconds_a_step(replay: Replay, start: int) -> float:

@@ -45,13 +45,16 @@ def learner_rate(preset: str, seconds: float) -> dict[str, float]:
     import tensorflow as tf
 
     from tfrl.data.collector import Collector
+    from tfrl.learning.agent import Agent
     from tfrl.trainers.environments import open_envs
-    from tfrl.trainers.trainer import compiled_update, make_learner
-    from tfrl.trainers.weights import pack
+    from tfrl.trainers.trainer import compiled_update
+    from tfrl.trainers.weights import flatten
+    from tfrl.variables import named_variables
 
-    learner = make_learner(plan.config, plan.facts.spaces)
-    batch = Collector(plan.config, open_envs(plan, 0), learner.network).collect()
-    learn, publish = compiled_update(plan.config, learner), tf.function(lambda: pack(learner))
+    agent = Agent(plan.config, plan.facts.spaces)
+    batch = Collector(plan.config, open_envs(plan, 0), agent.policy).collect()
+    learn = compiled_update(agent, plan.config.run)
+    publish = tf.function(lambda: flatten(named_variables(agent.policy).values()))
     stopwatch, steps = Stopwatch(seconds), 0
     while stopwatch.tick(steps):
         learn(batch)

@@ -11,10 +11,11 @@ from tests.conftest import quick_settings
 from tfrl.config.loading import load_config
 from tfrl.config.settings import Config
 from tfrl.envs.factory import name_of
+from tfrl.learning.agent import Agent
 from tfrl.planning.plan import make_plan
 from tfrl.runs.folder import RunFolder
+from tfrl.runs.migration import named_state
 from tfrl.runs.space_json import spaces_from_json
-from tfrl.trainers.trainer import make_learner
 from tfrl.variables import assign_all
 
 ROOT = Path(__file__).parent.parent
@@ -42,12 +43,13 @@ def last_checkpoint(path):
     return RunFolder(path).checkpoints.last()
 
 
-def last_learner(path):
+def last_agent(path):
     checkpoint = last_checkpoint(path)
-    config = Config.model_validate(checkpoint["config"])
-    learner = make_learner(config, spaces_from_json(checkpoint["spaces"]))
-    assign_all(learner.state(), checkpoint["learner"])
-    return learner
+    agent = Agent(
+        Config.model_validate(checkpoint["config"]), spaces_from_json(checkpoint["spaces"])
+    )
+    assign_all(agent.state(), named_state(checkpoint, agent.state()))
+    return agent
 
 
 def same_arrays(first, second):

@@ -6,7 +6,7 @@ import pytest
 
 import tfrl
 from examples.inventory import Inventory
-from tests.inspecting import ROOT, command, last_learner
+from tests.inspecting import ROOT, command, last_agent
 from tests.serving.conftest import running_server
 
 
@@ -27,7 +27,7 @@ def test_the_matching_task_trains_its_own_encoder(tmp_path):
     run = tfrl.train(
         "examples/matching.yaml", steps=30_000, out=tmp_path, overrides={"run.eval_every": 0}
     )
-    [encoder] = last_learner(run.path).policy.torso.encoder.by_leaf.values()
+    [encoder] = last_agent(run.path).policy.torso.encoder.by_leaf.values()
     assert [tuple(layer.kernel.shape) for layer in encoder.layers] == [(3, 4), (4, 1)]
     assert tfrl.evaluate(run.path, episodes=30).info["accuracy"] > 0.75
 

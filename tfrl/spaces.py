@@ -90,9 +90,14 @@ class Spaces:
         skipped = (MASK,) if mask_source == "observation" else None
         self.observations = _leaves(observation_space, "observation", skipped)
         self.actions = _leaves(action_space, "action", None)
-        self.mask_parts = [
-            count for leaf in self.actions if leaf.kind == "discrete" for count in leaf.choices
-        ]
+        discrete, binary, self.continuous_actions = (
+            [leaf for leaf in self.actions if leaf.kind == kind]
+            for kind in ("discrete", "binary", "box")
+        )
+        self.discrete_actions = discrete + binary  # those that a mask covers come first
+        self.mask_parts = [count for leaf in discrete for count in leaf.choices]
+        self.discrete_parts = [count for leaf in self.discrete_actions for count in leaf.choices]
+        self.continuous_size = sum(leaf.size for leaf in self.continuous_actions)
 
     @functools.cached_property
     def inputs(self) -> list[Leaf]:
@@ -102,6 +107,12 @@ class Spaces:
         allowed = np.ones(sum(self.mask_parts), bool)
         mask = Leaf(MASK, (MASK,), "binary", allowed.dtype, ~allowed, allowed)
         return [*self.observations, mask]
+
+    @property
+    def step_bytes(self) -> int:
+        """What one stored step takes: inputs, action, reward and status."""
+        inputs = sum(leaf.size * leaf.stored_dtype.itemsize for leaf in self.inputs)
+        return inputs + 4 * sum(leaf.size for leaf in self.actions) + 5
 
     def blank_inputs(self, *batch: int) -> Arrays:
         """Inputs that stand in before an env's first reset: zeros, with every action allowed."""

@@ -1,8 +1,11 @@
-"""State as nested dicts of variables, and random streams that are one counter each."""
+"""Variables by name, and random streams that are one counter each."""
 
-from collections.abc import Mapping
+import functools
+import re
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 
@@ -15,6 +18,73 @@ def own_variable(value: Any, dtype: tf.DType | None = None) -> tf.Variable:
     return tf.Variable(
         tf.cast(tensor, tf.int64) if tensor.dtype == tf.int32 else tensor, trainable=False
     )
+
+
+def named_variables(root: Any, skip: type | tuple[type, ...] = ()) -> dict[str, tf.Variable]:
+    """Every variable that `root` holds, named by the attributes and keys that lead to it.
+
+    Keras's own names would not do, since they depend on what else a process has built. A variable
+    that can be reached twice gets the first name. Objects of the types in `skip` are left out.
+    """
+    seen: dict[int, Any] = {}
+
+    def walk(item: Any, path: str) -> dict[str, tf.Variable]:
+        item = item.value if isinstance(item, keras.Variable) else item
+        if id(item) in seen or isinstance(item, skip):
+            return {}
+        seen[id(item)] = item
+        if isinstance(item, tf.Variable):
+            return {path: item}
+        found: dict[str, tf.Variable] = {}
+        for name, child in _children(item):
+            for key, variable in walk(child, f"{path}/{name}" if path else str(name)).items():
+                found[_unused(key, found)] = variable
+        if not isinstance(item, keras.Layer):
+            return found
+        order = {id(weight.value): index for index, weight in enumerate(item.weights)}
+        return dict(sorted(found.items(), key=lambda pair: order.get(id(pair[1]), len(order))))
+
+    return walk(root, "")
+
+
+def _children(item: Any) -> Iterable[tuple[Any, Any]]:
+    if isinstance(item, Mapping):
+        return item.items()
+    if isinstance(item, list | tuple):
+        return enumerate(item)
+    if isinstance(item, keras.Sequential | keras.Function):
+        return _by_own_names(item.layers)
+    if isinstance(item, keras.Layer):
+        return [*_attributes(item, _keras_attributes()), *_by_own_names(item.weights)]
+    if callable(getattr(item, "state", None)):
+        return item.state().items()
+    is_plumbing = type(item).__module__.startswith(("builtins", "tensorflow.", "keras."))
+    holds_state = isinstance(item, tf.Module | tf.random.Generator | keras.random.SeedGenerator)
+    return _attributes(item, ()) if holds_state or not is_plumbing else ()
+
+
+def _attributes(item: Any, ignored: Iterable[str]) -> Iterable[tuple[str, Any]]:
+    own = getattr(item, "__dict__", {}).items()
+    return [(k.lstrip("_"), v) for k, v in own if k not in ignored and not k.startswith("_self_")]
+
+
+def _by_own_names(items: Iterable[Any]) -> Iterable[tuple[str, Any]]:
+    """Layers or weights by their names, with the numbers that Keras adds counted afresh."""
+    named: dict[str, Any] = {}
+    for item in items:
+        named[_unused(re.sub(r"_\d+$", "", item.name), named)] = item
+    return named.items()
+
+
+def _unused(name: str, taken: Mapping[str, Any]) -> str:
+    return next(
+        x for n in range(len(taken) + 1) if (x := f"{name}_{n}" if n else name) not in taken
+    )
+
+
+@functools.cache
+def _keras_attributes() -> set[str]:
+    return set(vars(keras.Layer()))
 
 
 def assign_all(variables: Mapping[str, Any], values: Mapping[str, Any], path: str = "") -> None:

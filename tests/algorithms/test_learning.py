@@ -7,7 +7,7 @@ import tensorflow as tf
 import tfrl
 from tests import toy_envs
 from tests.conftest import ALGORITHMS
-from tests.inspecting import last_learner, same_learners
+from tests.inspecting import last_agent, same_learners
 
 RAW = {
     "algorithm__gamma": 0.9,
@@ -32,11 +32,13 @@ def learnt_values(train, algo, env, observations, **changes):
         }
     else:
         own = {"algorithm__entropy_weight": 0}
-    learner = last_learner(train(algo, env, **RAW | own | changes).path)
+    agent = last_agent(train(algo, env, **RAW | own | changes).path)
     inputs = {"observation": tf.constant(observations, tf.float32)[:, None]}
     if algo == "sac":
-        return learner.critics(inputs, tf.zeros([len(observations), 0])).numpy().mean(axis=(0, 2))
-    return learner.network.unroll({"observation": inputs["observation"][None]}, {}).values[0]
+        return np.mean(
+            agent.learner.critics.by_choice(inputs, tf.zeros([len(observations), 0])), (0, 2)
+        )
+    return agent.policy.unroll({"observation": inputs["observation"][None]}, {}).values[0]
 
 
 @pytest.mark.parametrize("algo", ["a2c", "ppo", "a3c", "impala", "sac"])
@@ -104,9 +106,9 @@ def test_noisy_layers_learn_and_are_quiet_in_the_export(train):
     run = train(
         "a2c", toy_envs.Target, network__noisy=True, optimizer__learning_rate=0.005, run__steps=6000
     )
-    learner = last_learner(run.path)
+    agent = last_agent(run.path)
     inputs = {"observation": tf.constant([[0.5]])}
-    quiet, noisy = (learner.policy.call(inputs, memory={}, noisy=flag)[0] for flag in (False, True))
+    quiet, noisy = (agent.policy.step(inputs, {}, noisy=flag)[0] for flag in (False, True))
     action, _ = tfrl.load(run.path, checkpoint="last").act([0.5])
     assert not np.allclose(quiet, noisy)
     np.testing.assert_allclose(action, 4.5 + 2.5 * quiet[0], rtol=1e-5)
@@ -127,5 +129,5 @@ def test_only_silcr_is_blind_to_when_rewards_are_paid(train, algo, same):
         ).path
         for delayed in (False, True)
     ]
-    assert last_learner(paths[0]).counters.updates > 100
+    assert last_agent(paths[0]).counters.updates > 100
     assert same_learners(*paths) == same

@@ -8,62 +8,64 @@ import tensorflow as tf
 from tests import toy_envs
 from tests.inspecting import plan_for, same_arrays, snapshot
 from tfrl import losses
-from tfrl.config.settings import OptimizerSettings
 from tfrl.data.collector import Collector
 from tfrl.data.minibatches import shuffled_minibatches
 from tfrl.data.replay import Transitions
 from tfrl.graphs import graph_function
-from tfrl.learning.counters import Counters
+from tfrl.learning.agent import Agent
 from tfrl.learning.optimizer import Optimizer
 from tfrl.trainers.environments import open_envs
-from tfrl.trainers.trainer import compiled_update, make_learner
+from tfrl.trainers.trainer import compiled_update
 
 
-def learner_for(algo, env="CartPole-v1", **changes):
+def agent_for(algo, env="CartPole-v1", **changes):
     plan = plan_for(algo, env, **changes)
     keras.utils.set_random_seed(0)
-    return plan, make_learner(plan.config, plan.facts.spaces)
+    return plan, Agent(plan.config, plan.facts.spaces)
 
 
-def a_rollout(plan, learner):
-    return graph_function(Collector(plan.config, open_envs(plan, 0), learner.network).collect)()
+def a_rollout(plan, agent):
+    return graph_function(Collector(plan.config, open_envs(plan, 0), agent.policy).collect)()
+
+
+def gradients_of(agent, rollout):
+    return agent.learner.optimizer.gradients(agent.learner.loss, rollout, rollout.valid)
 
 
 def test_an_empty_batch_leaves_the_optimiser_alone():
-    plan, learner = learner_for("ppo")
-    rollout, learn = a_rollout(plan, learner), compiled_update(plan.config, learner)
+    plan, agent = agent_for("ppo")
+    rollout, learn = a_rollout(plan, agent), compiled_update(agent, plan.config.run)
     learn(rollout)  # now Adam has momentum
-    before = snapshot([learner.networks(), learner.optimizer.state()])
+    before = snapshot([agent.networks(), agent.state()["optimizers"]])
     learn(rollout._replace(valid=tf.zeros_like(rollout.valid)))
-    assert same_arrays(before, snapshot([learner.networks(), learner.optimizer.state()]))
+    assert same_arrays(before, snapshot([agent.networks(), agent.state()["optimizers"]]))
 
 
 @pytest.mark.parametrize("algo", ["a2c", "impala"])
 def test_reset_steps_count_for_nothing(algo):
-    plan, learner = learner_for(algo, toy_envs.Cue, algorithm__rollout_steps=12)
-    rollout = a_rollout(plan, learner)
+    plan, agent = agent_for(algo, toy_envs.Cue, algorithm__rollout_steps=12)
+    rollout = a_rollout(plan, agent)
     scrambled = rollout._replace(
         reward=tf.where(rollout.valid, rollout.reward, 99.0),
         action=tf.where(rollout.valid[..., None], rollout.action, 1 - rollout.action),
     )
-    weights = losses.step_weights(rollout.valid)
-    assert same_arrays(*(snapshot(learner.gradients(r, weights)) for r in (rollout, scrambled)))
+    assert same_arrays(*(snapshot(gradients_of(agent, r)) for r in (rollout, scrambled)))
 
 
 @pytest.mark.parametrize("separate", [True, False])
 def test_non_overlapping_gradients_keep_value_and_entropy_out_of_the_trunk(separate):
     def gradients(weight):
-        plan, learner = learner_for(
+        plan, agent = agent_for(
             "a2c",
             network__shared=True,
             algorithm__non_overlapping_gradients=separate,
             algorithm__value_weight=weight,
             algorithm__entropy_weight=weight * 1e3,
         )
-        rollout, network = a_rollout(plan, learner), learner.network
-        found, _ = learner.gradients(rollout, losses.step_weights(rollout.valid))
+        rollout, network = a_rollout(plan, agent), agent.policy
+        found, _ = gradients_of(agent, rollout)
         by_id = dict(zip(map(id, network.trainable_variables), found, strict=True))
-        layers = network.policy.torso.hidden.stack[0], network.policy.head, network.value_head
+        layers = network.torso.hidden[0], network.head.layer, network.value_head
         return [by_id[id(layer.kernel)] for layer in layers]
 
     changed = [not np.allclose(a, b) for a, b in zip(gradients(0), gradients(1), strict=True)]
@@ -72,11 +74,11 @@ def test_non_overlapping_gradients_keep_value_and_entropy_out_of_the_trunk(separ
 
 @pytest.mark.parametrize(("target_kl", "steps"), [(None, 10), (1e-9, 2)])
 def test_ppo_stops_early_on_kl(target_kl, steps):
-    plan, learner = learner_for(
+    plan, agent = agent_for(
         "ppo", algorithm__epochs=5, algorithm__target_kl=target_kl, optimizer__learning_rate=0.01
     )
-    compiled_update(plan.config, learner)(a_rollout(plan, learner))
-    assert learner.meter.take()["loss/total"][1] == steps
+    compiled_update(agent, plan.config.run)(a_rollout(plan, agent))
+    assert agent.metrics.take()["loss/total"][1] == steps
 
 
 def test_minibatches_hold_each_step_once():
@@ -89,12 +91,13 @@ def test_minibatches_hold_each_step_once():
 
 
 def test_rmsprop_with_its_clip_and_schedule_by_hand():
-    weight, counters = keras.Variable([0.0, 0.0]), Counters(100)
-    counters.steps.assign(25)
-    settings = OptimizerSettings(
-        name="rmsprop", learning_rate=0.1, schedule="linear", decay=0.99, momentum=0, epsilon=0.04
-    )
-    norm = Optimizer([weight], settings, counters).apply([tf.constant([3.0, 4.0])])
+    settings = {"name": "rmsprop", "learning_rate": 0.1, "schedule": "linear", "epsilon": 0.04}
+    _, agent = agent_for("ppo", **{f"optimizer__{key}": x for key, x in settings.items()})
+    agent.counters.steps.assign(50)  # of 200
+    weight = keras.Variable([0.0, 0.0])
+    with tf.GradientTape() as tape:
+        loss = tf.reduce_sum(weight * [3.0, 4.0])
+    norm = Optimizer(agent.learner.context, weight).minimize(loss, tape)
     clipped = np.array([0.3, 0.4])
     assert norm == 5
     np.testing.assert_allclose(weight, -0.075 * clipped / np.hypot(0.1 * clipped, 0.04), rtol=1e-5)
@@ -105,22 +108,22 @@ def test_rmsprop_with_its_clip_and_schedule_by_hand():
     [("a2c", {"run__jit": True}), ("impala", {"network__memory": "lstm"}), ("ppo", {})],
 )
 def test_an_update_on_two_devices_equals_that_on_one(algo, changes):
-    plan, single = learner_for(algo, toy_envs.Cue, **changes, optimizer__clip_norm=0.01)
-    two, mirrored = learner_for(
+    plan, single = agent_for(algo, toy_envs.Cue, **changes, optimizer__clip_norm=0.01)
+    two, mirrored = agent_for(
         algo, toy_envs.Cue, **changes, optimizer__clip_norm=0.01, run__device=["cpu:0", "cpu:1"]
     )
     rollout = a_rollout(plan, single)
     rollout = rollout._replace(valid=rollout.valid & [True, False, True, True])  # uneven shares
     before = snapshot(single.networks())
-    for config, learner in ((plan.config, single), (two.config, mirrored)):
-        learn = compiled_update(config, learner)
+    for config, agent in ((plan.config, single), (two.config, mirrored)):
+        learn = compiled_update(agent, config.run)
         learn(rollout)
         learn(rollout)
     assert not same_arrays(before, snapshot(single.networks()))
     for one, other in zip(*(tf.nest.flatten(x.state()) for x in (single, mirrored)), strict=True):
         np.testing.assert_allclose(one, other, rtol=1e-3, atol=1e-6)
-    assert single.meter.take()["loss/total"] == pytest.approx(
-        mirrored.meter.take()["loss/total"], rel=1e-3
+    assert single.metrics.take()["loss/total"] == pytest.approx(
+        mirrored.metrics.take()["loss/total"], rel=1e-3
     )
 
 
@@ -138,7 +141,7 @@ def one_transition(action, terminated=False):
 
 def linear_sac(env, **changes):
     """No hidden layers, and all weights zero, so that a test can set what it needs."""
-    _, agent = learner_for(
+    _, agent = agent_for(
         "sac",
         env,
         network__hidden=[],
@@ -146,15 +149,16 @@ def linear_sac(env, **changes):
         algorithm__initial_temperature=0.2,
         **changes,
     )
-    for network in (agent.policy, agent.critics, agent.targets):
+    sac = agent.learner
+    for network in (sac.actor, sac.critics, sac.targets):
         for variable in network.trainable_variables:
             variable.assign(tf.zeros(variable.shape))
-    return agent
+    return sac
 
 
 def test_sac_losses_by_hand_for_continuous_actions():
     agent = linear_sac(toy_envs.Target)
-    agent.policy.head.bias.assign([0.3, np.log(0.5)])
+    agent.actor.head.layer.bias.assign([0.3, np.log(0.5)])
     agent.critics.stack[0].kernel.assign([[[2.0], [1.0]], [[0.0], [3.0]]])  # 2s + a, and 3a
     agent.targets.stack[0].bias.assign([[[4.0]], [[5.0]]])
     noise, action = tf.constant([[1.0]]), np.tanh(0.8)
@@ -174,7 +178,7 @@ def test_sac_losses_by_hand_for_continuous_actions():
 
 def test_sac_losses_by_hand_for_discrete_actions():
     agent = linear_sac(toy_envs.Toy)
-    agent.policy.head.bias.assign(np.log([0.25, 0.75]))
+    agent.actor.head.layer.bias.assign(np.log([0.25, 0.75]))
     for critics in (agent.critics, agent.targets):
         critics.stack[0].bias.assign([[[1.0, 5.0]], [[2.0, 3.0]]])
     value = 0.25 * (1 - 0.2 * np.log(0.25)) + 0.75 * (3 - 0.2 * np.log(0.75))
@@ -187,9 +191,9 @@ def test_sac_losses_by_hand_for_discrete_actions():
 @pytest.mark.parametrize(
     ("rate", "moved"),
     [
-        ("optimizer__learning_rate", {"policy"}),
-        ("algorithm__critic_learning_rate", {"critics", "targets"}),
-        ("algorithm__temperature_learning_rate", {"log_temperature"}),
+        ("optimizer__learning_rate", {"policy/head", "policy/torso"}),
+        ("algorithm__critic_learning_rate", {"algorithm/critics", "algorithm/targets"}),
+        ("algorithm__temperature_learning_rate", {"algorithm/log_temperature"}),
     ],
 )
 def test_each_sac_loss_moves_only_its_own_variables(rate, moved):
@@ -201,12 +205,12 @@ def test_each_sac_loss_moves_only_its_own_variables(rate, moved):
         ],
         0,
     )
-    _, agent = learner_for("sac", toy_envs.Target, algorithm__tau=0.25, **rates | {rate: 0.1})
+    _, agent = agent_for("sac", toy_envs.Target, algorithm__tau=0.25, **rates | {rate: 0.1})
     before = snapshot(agent.networks())
     agent.update(one_transition(0.2))
     after = snapshot(agent.networks())
-    assert {name for name in before if not same_arrays(before[name], after[name])} == moved
-    old, critic, target = (
-        x["twins"]["0"] for x in (before["targets"], after["critics"], after["targets"])
-    )
+    changed = [name for name in before if not np.array_equal(before[name], after[name])]
+    assert {"/".join(name.split("/")[:2]) for name in changed} == moved
+    old, target = (state["algorithm/targets/stack/0/kernel"] for state in (before, after))
+    critic = after["algorithm/critics/stack/0/kernel"]
     np.testing.assert_allclose(target, 0.75 * old + 0.25 * critic, atol=1e-6)

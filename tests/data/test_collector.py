@@ -7,20 +7,18 @@ from tests.inspecting import plan_for, snapshot
 from tfrl.data import pipelines
 from tfrl.data.collector import Collector
 from tfrl.graphs import graph_function
+from tfrl.learning.agent import Agent
 from tfrl.trainers.environments import open_envs
-from tfrl.trainers.trainer import make_learner
 
 WITH_MEMORY = {"network__previous_action": True, "network__previous_reward": True}
 
 
 def collecting(algo, env, **changes):
     plan = plan_for(algo, env, **changes)
-    network = make_learner(plan.config, plan.facts.spaces).network
+    network = Agent(plan.config, plan.facts.spaces).policy
     for variable in network.trainable_variables:  # large weights make memory matter
         variable.assign(tf.random.stateless_normal(variable.shape, [0, 1], stddev=0.5))
-    collector = Collector(
-        plan.config, open_envs(plan, 0), network, whole_episodes=algo == "reinforce"
-    )
+    collector = Collector(plan.config, open_envs(plan, 0), network)
     return network, graph_function(collector.collect)
 
 
@@ -59,7 +57,7 @@ def test_replay_gives_the_recorded_log_probabilities(env, changes):
 
 
 def _replayed(network, rollout):
-    prediction = network.replay(rollout.inputs, rollout.memory)
+    prediction = network.unroll(rollout.inputs, rollout.memory, bootstrap=True)
     return prediction.distribution.log_prob(rollout.action), prediction.values
 
 

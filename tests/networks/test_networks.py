@@ -5,8 +5,10 @@ import tensorflow as tf
 from gymnasium import spaces
 
 from tests import toy_envs
+from tfrl.config.sections import NetworkSettings
 from tfrl.networks.actions import ActionCodec
-from tfrl.networks.distributions import ActionDistribution, draw_noise
+from tfrl.networks.distributions import ActionDistribution
+from tfrl.networks.heads import StochasticHead
 from tfrl.networks.layers import NoisyDense
 from tfrl.networks.normalizers import Moments, RunningMoments
 from tfrl.networks.recurrence import Memory
@@ -42,15 +44,18 @@ def test_log_probability_and_entropy_by_hand():
 
 
 def test_samples_follow_the_distribution():
-    codec, distribution = mixed_distribution(20_000)
-    noise = draw_noise(codec, [20_000], SEED)
-    first, second, real = distribution.act(noise).numpy().T
+    codec, _ = mixed_distribution(1)
+    head, mask = StochasticHead(), tf.constant([[1, 1, 0, 1, 1]] * 20_000)
+    head.attach(codec, NetworkSettings(log_std_init=np.log(2)))
+    outputs = tf.constant([[*np.log([0.2, 0.3, 0.5, 0.9, 0.1]), 0.5]] * 20_000, tf.float32)
+    noise = codec.draw_noise([20_000], SEED)
+    first, second, real = codec.choose(head.explore(outputs, noise, SEED), mask).numpy().T
     assert first.max() == 1
     np.testing.assert_allclose([first.mean(), second.mean()], [0.6, 0.1], atol=0.015)
     np.testing.assert_allclose([real.mean(), real.std()], [0.5, 2], atol=0.05)
     assert abs(np.corrcoef(first, real)[0, 1]) < 0.03
-    assert distribution.act()[0].numpy().tolist() == [1, 0, 0.5]
-    uniform = distribution.act_uniformly(noise).numpy()
+    assert codec.choose(head.act(outputs), mask)[0].numpy().tolist() == [1, 0, 0.5]
+    uniform = codec.choose(codec.uniform_outputs(noise), mask).numpy()
     np.testing.assert_allclose(uniform.mean(0), [0.5, 0.5, 0], atol=0.02)
     np.testing.assert_allclose(uniform[:, 2].var(), 1 / 3, atol=0.02)
 
@@ -60,9 +65,7 @@ def test_squashed_log_probabilities_are_right_and_finite(mean, log_std):
     parameters = tf.Variable([[mean], [log_std]])
     with tf.GradientTape() as tape:
         codec = codec_of(spaces.Box(-1, 1, (1,)))
-        distribution = ActionDistribution(
-            codec, None, parameters[:1], parameters[1:], squashed=True
-        )
+        distribution = ActionDistribution(codec, None, parameters[:1], parameters[1:])
         _, log_prob = distribution.squashed_sample(tf.constant([[0.7]]))
     sample = abs(mean + np.exp(log_std) * 0.7)
     log_cosh = sample + np.log1p(np.exp(-2 * sample)) - np.log(2)
@@ -107,6 +110,6 @@ def test_a_noisy_layer_is_a_dense_layer_with_factorised_noise():
     rows, columns = np.split(layer.noise.numpy(), [4])
     kernel = layer.kernel.numpy() + 0.25 * np.outer(rows, columns)
     np.testing.assert_allclose(
-        layer(inputs, noisy=True), inputs @ kernel + 0.25 * columns, atol=1e-6
+        layer(inputs, training=True), inputs @ kernel + 0.25 * columns, atol=1e-6
     )
     np.testing.assert_array_equal(layer(inputs), quiet)

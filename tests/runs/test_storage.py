@@ -21,7 +21,7 @@ def test_an_archive_keeps_arrays_and_plain_values(tmp_path):
         "b": None,
     }
     archive.write_archive(tmp_path / "file", state)
-    np.testing.assert_equal(archive.read_archive(tmp_path / "file"), state | {"format_version": 1})
+    np.testing.assert_equal(archive.read_archive(tmp_path / "file"), state | {"format_version": 2})
 
 
 def test_a_flipped_bit_is_damage(tmp_path):

@@ -18,7 +18,7 @@ def test_every_algorithm_trains_on_another_device_and_resumes_on_the_cpu(
     run, variables = Loop.run, []
 
     def watched_run(loop):
-        variables.extend(tf.nest.flatten(loop.learner.state()))
+        variables.extend(tf.nest.flatten(loop.agent.state()))
         return run(loop)
 
     monkeypatch.setattr(Loop, "run", watched_run)
@@ -47,7 +47,11 @@ def test_the_fused_path_with_memory_on_another_device(train, device):
 @pytest.mark.parametrize("algo", ["a2c", "ppo", "impala"])
 def test_a_list_of_devices_trains(train, algo):
     run = train(algo, "CartPole-v1", run__device=["cpu:0", "cpu:1"], run__jit=algo == "a2c")
-    assert last_checkpoint(run.path)["learner"]["optimizer"]["0"] >= run.summary["updates"] > 0
+    assert (
+        last_checkpoint(run.path)["learner"]["optimizers"]["algorithm/optimizer/iterations"]
+        >= run.summary["updates"]
+        > 0
+    )
 
 
 @pytest.mark.gpu
@@ -65,4 +69,4 @@ def test_a_missing_gpu_is_an_error_at_the_start_and_a_notice_on_resuming(train, 
     config = train("a2c", "CartPole-v1").path / "config.yaml"
     config.write_text(config.read_text().replace("device: cpu", "device: gpu:63"))
     assert tfrl.resume(config.parent, steps=300).summary["finished"]
-    assert any("Going on with the CPU" in text for text in messages)
+    assert any("Continuing on the CPU" in text for text in messages)

@@ -113,7 +113,7 @@ def test_ctrl_c_ends_actors_and_their_workers_and_the_learner_resumes(tmp_path, 
     saved, run, intact = last_checkpoint(tmp_path), Loop.run, []
 
     def checked_run(loop):
-        intact.append(same_arrays(saved["learner"], loop.learner.state()))
+        intact.append(same_arrays(saved["learner"], loop.agent.state()))
         return run(loop)
 
     monkeypatch.setattr(Loop, "run", checked_run)

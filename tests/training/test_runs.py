@@ -13,10 +13,10 @@ import tfrl
 from tests import toy_envs
 from tests.inspecting import ROOT, plan_for, same_learners, training_command
 from tfrl.data.collector import Collector
-from tfrl.learning.learner import Learner
+from tfrl.learning.agent import Agent
 from tfrl.trainers.environments import open_envs
+from tfrl.trainers.metrics import HostMetrics
 from tfrl.trainers.on_policy import OnPolicyTrainer
-from tfrl.trainers.trainer import make_learner
 
 
 @pytest.mark.parametrize(
@@ -51,11 +51,11 @@ def test_adjacent_seeds_share_no_env_stream():
 
 def test_a_rollout_always_sees_the_latest_update(monkeypatch):
     plan = plan_for("a2c", toy_envs.Toy, env__count=1, algorithm__rollout_steps=1)
-    learner = make_learner(plan.config, plan.facts.spaces)
-    lag, collect, learn = tf.Variable(0.0), Collector.collect, Learner.learn
+    agent = Agent(plan.config, plan.facts.spaces)
+    lag, collect, learn = tf.Variable(0.0), Collector.collect, Agent.learn
 
     def stamped(collector):
-        stamp = tf.fill([1, 1], tf.cast(learner.counters.updates, tf.float32))
+        stamp = tf.fill([1, 1], tf.cast(agent.counters.updates, tf.float32))
         return collect(collector)._replace(behaviour_log_prob=stamp)
 
     def checked(self, rollout):
@@ -64,16 +64,16 @@ def test_a_rollout_always_sees_the_latest_update(monkeypatch):
         learn(self, rollout)
 
     monkeypatch.setattr(Collector, "collect", stamped)
-    monkeypatch.setattr(Learner, "learn", checked)
-    trainer = OnPolicyTrainer(plan, learner, 0)
-    while learner.counters.steps < 500:
+    monkeypatch.setattr(Agent, "learn", checked)
+    trainer = OnPolicyTrainer(plan, agent, HostMetrics(), 0)
+    while agent.counters.steps < 500:
         trainer.advance(500)
-    assert learner.counters.updates == 600
+    assert agent.counters.updates == 600
     assert lag == 0
     assert trainer._run.experimental_get_tracing_count() == 1
 
 
-def test_sac_spends_its_credit_by_the_valid_step(train):
+def test_sac_counts_its_updates_by_the_valid_step(train):
     summary = train("sac", "CartPole-v1", run__steps=600, algorithm__updates_per_step=0.3).summary
     earned = 0.3 * (summary["steps"] - 64)
     assert earned - 9 < summary["updates"] <= earned  # a block is 9 updates

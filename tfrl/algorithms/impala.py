@@ -3,33 +3,31 @@
 import tensorflow as tf
 
 from tfrl import losses
-from tfrl.config.algorithms import ImpalaSettings
-from tfrl.config.settings import Config
 from tfrl.data.rollout import Rollout
-from tfrl.learning.learner import Learner
+from tfrl.learning.learner import Context
 from tfrl.learning.objective import actor_critic_objective
+from tfrl.learning.optimizer import Optimizer
 from tfrl.networks.actor_critic import ActorCritic
 from tfrl.returns import vtrace
-from tfrl.spaces import Spaces
 from tfrl.types import Metrics
 
 
 class Impala:
-    def __init__(self, config: Config, spaces: Spaces) -> None:
-        assert isinstance(config.algorithm, ImpalaSettings)
-        self._config, self._settings, self._spaces = config, config.algorithm, spaces
+    make_policy = ActorCritic
 
-    def make_network(self) -> ActorCritic:
-        return ActorCritic(self._config, self._spaces)
+    def __init__(self, context: Context) -> None:
+        self.settings = context.settings
+        self.optimizer = Optimizer(context, context.policy)
 
-    def update(self, learner: Learner, rollout: Rollout) -> None:
-        learner.descend(rollout, rollout.valid)
+    def update(self, rollout: Rollout) -> None:
+        self.optimizer.sgd_step(self.loss, rollout, rollout.valid)
 
     def loss(
         self, network: ActorCritic, rollout: Rollout, weights: tf.Tensor
     ) -> tuple[tf.Tensor, Metrics]:
-        settings = self._settings
-        distribution, entropy, values, _ = network.replay(rollout.inputs, rollout.memory)
+        settings = self.settings
+        prediction = network.unroll(rollout.inputs, rollout.memory, bootstrap=True)
+        distribution, entropy, values, _ = prediction
         log_probs = distribution.log_prob(rollout.action)
         log_ratios = log_probs - rollout.behaviour_log_prob
         targets, advantages = vtrace(

@@ -5,16 +5,14 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from tfrl import losses
-from tfrl.config.algorithms import PPOSettings
-from tfrl.config.settings import Config
 from tfrl.data.minibatches import pick, shuffled_minibatches
 from tfrl.data.rollout import Rollout
 from tfrl.graphs import repeat
-from tfrl.learning.learner import Learner
+from tfrl.learning.learner import Context
 from tfrl.learning.objective import actor_critic_objective
+from tfrl.learning.optimizer import Optimizer
 from tfrl.networks.actor_critic import ActorCritic
 from tfrl.returns import gae
-from tfrl.spaces import Spaces
 from tfrl.types import Metrics, Tensors
 
 
@@ -29,17 +27,16 @@ class Batch(NamedTuple):
 
 
 class PPO:
-    def __init__(self, config: Config, spaces: Spaces) -> None:
-        assert isinstance(config.algorithm, PPOSettings)
-        self._config, self._settings, self._spaces = config, config.algorithm, spaces
+    make_policy = ActorCritic
 
-    def make_network(self) -> ActorCritic:
-        return ActorCritic(self._config, self._spaces)
+    def __init__(self, context: Context) -> None:
+        self.context, self.settings = context, context.settings
+        self.optimizer = Optimizer(context, context.policy)
 
-    def update(self, learner: Learner, rollout: Rollout) -> None:
-        settings = self._settings
-        batch = self._with_advantages(learner, rollout)
-        seeds = learner.random.take(settings.epochs)
+    def update(self, rollout: Rollout) -> None:
+        settings = self.settings
+        batch = self._with_advantages(rollout)
+        seeds = self.context.random.take(settings.epochs)
 
         def epoch(index: tf.Tensor, _: tf.Tensor) -> tf.Tensor:
             """Returns the mean KL divergence of its minibatches."""
@@ -47,11 +44,12 @@ class PPO:
                 batch, settings.minibatches, seeds[index], sequences=bool(rollout.memory)
             )
 
-            def descend(index: tf.Tensor, kl: tf.Tensor) -> tf.Tensor:
+            def sgd_step(index: tf.Tensor, kl: tf.Tensor) -> tf.Tensor:
                 minibatch = pick(minibatches, index)
-                return kl + learner.descend(minibatch, minibatch.valid)["train/approx_kl"]
+                metrics = self.optimizer.sgd_step(self.loss, minibatch, minibatch.valid)
+                return kl + metrics["train/approx_kl"]
 
-            return repeat(settings.minibatches, descend, 0.0) / settings.minibatches
+            return repeat(settings.minibatches, sgd_step, 0.0) / settings.minibatches
 
         limit = settings.target_kl
         repeat(settings.epochs, epoch, 0.0, as_long_as=(lambda kl: kl <= limit) if limit else None)
@@ -59,13 +57,13 @@ class PPO:
     def loss(
         self, network: ActorCritic, batch: Batch, weights: tf.Tensor
     ) -> tuple[tf.Tensor, Metrics]:
-        clip_range = self._settings.clip_range
+        clip_range = self.settings.clip_range
         distribution, entropy, values, _ = network.unroll(batch.inputs, batch.memory)
         log_ratios = distribution.log_prob(batch.action) - batch.behaviour_log_prob
         log_ratios = tf.where(batch.valid, log_ratios, 0.0)  # exp could overflow on a reset step
         clipped = tf.abs(tf.exp(log_ratios) - 1) > clip_range
         return actor_critic_objective(
-            self._settings,
+            self.settings,
             policy_loss=losses.clipped_surrogate_loss(
                 log_ratios, batch.advantages, weights, clip_range
             ),
@@ -75,9 +73,9 @@ class PPO:
             clip_fraction=losses.mean(tf.cast(clipped, tf.float32), weights),
         )
 
-    def _with_advantages(self, learner: Learner, rollout: Rollout) -> Batch:
-        settings, weights = self._settings, losses.step_weights(rollout.valid)
-        values = learner.network.unroll(rollout.inputs, rollout.memory).values
+    def _with_advantages(self, rollout: Rollout) -> Batch:
+        settings, weights = self.settings, losses.step_weights(rollout.valid)
+        values = self.context.policy.unroll(rollout.inputs, rollout.memory).values
         advantages = gae(
             rollout.reward,
             values,
@@ -88,7 +86,7 @@ class PPO:
         )
         targets = advantages + values[:-1]
         explained = losses.explained_variance(values[:-1], targets, weights)
-        learner.meter.add({"train/explained_variance": explained})
+        self.context.metrics.add({"train/explained_variance": explained})
         return Batch(
             rollout.acted_on,
             rollout.memory,

@@ -5,15 +5,13 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from tfrl import losses
-from tfrl.config.algorithms import ReinforceSettings
-from tfrl.config.settings import Config
 from tfrl.data.minibatches import pick, shuffled_minibatches
 from tfrl.data.rollout import Rollout
 from tfrl.graphs import repeat
-from tfrl.learning.learner import Learner
+from tfrl.learning.learner import Context
+from tfrl.learning.optimizer import Optimizer
 from tfrl.networks.policy import PolicyNetwork
 from tfrl.returns import discounted_returns
-from tfrl.spaces import Spaces
 from tfrl.types import Metrics, Tensors
 
 
@@ -26,15 +24,14 @@ class Batch(NamedTuple):
 
 
 class Reinforce:
-    def __init__(self, config: Config, spaces: Spaces) -> None:
-        assert isinstance(config.algorithm, ReinforceSettings)
-        self._config, self._settings, self._spaces = config, config.algorithm, spaces
+    make_policy = PolicyNetwork
 
-    def make_network(self) -> PolicyNetwork:
-        return PolicyNetwork(self._config, self._spaces)
+    def __init__(self, context: Context) -> None:
+        self.settings, self.random = context.settings, context.random
+        self.optimizer = Optimizer(context, context.policy)
 
-    def update(self, learner: Learner, rollout: Rollout) -> None:
-        settings = self._settings
+    def update(self, rollout: Rollout) -> None:
+        settings = self.settings
         no_values = tf.zeros([rollout.reward.shape[0] + 1, rollout.reward.shape[1]])
         returns = discounted_returns(
             rollout.reward, no_values, rollout.terminated, rollout.truncated, settings.gamma
@@ -42,22 +39,22 @@ class Reinforce:
         returns = losses.standardize(returns, losses.step_weights(rollout.valid))
         batch = Batch(rollout.acted_on, rollout.memory, rollout.action, returns, rollout.valid)
         minibatches = shuffled_minibatches(
-            batch, settings.minibatches, learner.random.take()[0], sequences=bool(rollout.memory)
+            batch, settings.minibatches, self.random.take()[0], sequences=bool(rollout.memory)
         )
 
-        def descend(index: tf.Tensor, nothing: tuple[()]) -> tuple[()]:
+        def sgd_step(index: tf.Tensor, nothing: tuple[()]) -> tuple[()]:
             minibatch = pick(minibatches, index)
-            learner.descend(minibatch, minibatch.valid)
+            self.optimizer.sgd_step(self.loss, minibatch, minibatch.valid)
             return nothing
 
-        repeat(settings.minibatches, descend, ())
+        repeat(settings.minibatches, sgd_step, ())
 
     def loss(
         self, network: PolicyNetwork, batch: Batch, weights: tf.Tensor
     ) -> tuple[tf.Tensor, Metrics]:
-        distribution = network.unroll(batch.inputs, batch.memory)
+        distribution, entropies, _, _ = network.unroll(batch.inputs, batch.memory)
         log_probs = distribution.log_prob(batch.action)
         policy_loss = losses.policy_gradient_loss(log_probs, batch.returns, weights)
-        entropy = losses.mean(distribution.entropy(), weights)
-        loss = policy_loss - self._settings.entropy_weight * entropy
+        entropy = losses.mean(entropies, weights)
+        loss = policy_loss - self.settings.entropy_weight * entropy
         return loss, {"loss/policy": policy_loss, "loss/entropy": entropy}

@@ -7,10 +7,18 @@ reward only ranks episodes: the critics see 1 for a step of one of the best, and
 import numpy as np
 import tensorflow as tf
 
+from tfrl.algorithms.sac import SAC
 from tfrl.data.expert import ExpertBuffer
 from tfrl.data.replay import Transitions, UniformReplay
 from tfrl.data.rollout import Rollout
 from tfrl.types import State
+
+
+class SILCR(SAC):
+    def make_replay(self, online: UniformReplay) -> "SelfImitationReplay":
+        capacity = self.settings.expert_buffer_size
+        expert = ExpertBuffer(self.context.spaces, self.actor.codec.size, capacity)
+        return SelfImitationReplay(online, expert)
 
 
 class SelfImitationReplay:

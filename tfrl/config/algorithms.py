@@ -1,52 +1,66 @@
-"""Each algorithm's settings, with the defaults that it prefers in the other sections."""
+"""The settings and rules of each built-in algorithm."""
 
-from typing import Annotated, Any, ClassVar, Literal
+import math
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from tfrl.config.fields import Count, Fraction, Natural, Number, OrNone, Positive, Section, Weight
+from tfrl.config.fields import Count, Fraction, Natural, Number, OrNone, Positive, Weight
+from tfrl.config.rules import (
+    AlgorithmSettings,
+    OffPolicySettings,
+    OnPolicySettings,
+    ReplaySettings,
+    Task,
+)
+
+_MOST_JOINT_CHOICES = 1024
 
 
-class AlgorithmSettings(Section):
-    prefers: ClassVar[dict[str, dict[str, Any]]] = {}
-    reads_behaviour_log_prob: ClassVar[bool] = False
-
-    name: str
-    gamma: Fraction = 0.99
-    rollout_steps: Count = 128
-    normalize_rewards: bool = False
-    clip_rewards: bool = False
-
-    @property
-    def collectors(self) -> int:
-        """How many sets of `env.count` envs are played."""
-        return 1
-
-
-class ReinforceSettings(AlgorithmSettings):
-    prefers = {"optimizer": {"learning_rate": 3e-3}}
+class ReinforceSettings(OnPolicySettings):
+    learner = "tfrl.algorithms.reinforce:Reinforce"
+    supports = OnPolicySettings.supports - {"critic"}
+    prefers = {"optimizer.learning_rate": 3e-3}
+    whole_episodes = True
+    reads_behaviour_log_prob = False
 
     name: Literal["reinforce"] = "reinforce"
     entropy_weight: Weight = 0.0
     minibatches: Count = 1
 
+    def refusals(self, task: Task) -> Iterator[str]:
+        return _minibatch_refusals(task, self.rollout_steps, self.minibatches)
 
-class ActorCriticSettings(AlgorithmSettings):
+
+class ActorCriticSettings(OnPolicySettings):
     gae_lambda: Fraction = 1.0
     entropy_weight: Weight = 0.01
     value_weight: Weight = 0.5
 
 
 class A2CSettings(ActorCriticSettings):
-    prefers = {"optimizer": {"name": "rmsprop", "learning_rate": 7e-4}}
+    learner = "tfrl.algorithms.a2c:A2C"
+    supports = OnPolicySettings.supports | {"devices"}
+    prefers = {"optimizer.name": "rmsprop", "optimizer.learning_rate": 7e-4}
+    reads_behaviour_log_prob = False
 
     name: Literal["a2c"] = "a2c"
     rollout_steps: Count = 5
     non_overlapping_gradients: bool = False
 
+    def refusals(self, task: Task) -> Iterator[str]:
+        if self.non_overlapping_gradients and not task.network.shared:
+            yield (
+                "algorithm.non_overlapping_gradients is about a shared torso. "
+                "Set network.shared to true."
+            )
+        yield from _device_refusals(task, task.env.count)
+
 
 class PPOSettings(ActorCriticSettings):
-    reads_behaviour_log_prob = True
+    learner = "tfrl.algorithms.ppo:PPO"
+    supports = OnPolicySettings.supports | {"devices"}
 
     name: Literal["ppo"] = "ppo"
     gae_lambda: Fraction = 0.95
@@ -56,21 +70,33 @@ class PPOSettings(ActorCriticSettings):
     clip_range: Positive = 0.2
     target_kl: Annotated[Positive | None, OrNone] = None
 
+    def defaults(self, task: Task) -> dict[str, Any]:
+        whole = task.env.count * (self.rollout_steps if task.network.memory == "none" else 1)
+        return super().defaults(task) | {"algorithm.minibatches": math.gcd(whole, self.minibatches)}
+
+    def refusals(self, task: Task) -> Iterator[str]:
+        return _minibatch_refusals(task, self.rollout_steps, self.minibatches)
+
 
 class AsynchronousSettings(ActorCriticSettings):
     actors: Annotated[Count, Field(le=1024)] = 4
 
     @property
-    def collectors(self) -> int:
+    def actor_count(self) -> int:
         return self.actors
 
 
 class A3CSettings(AsynchronousSettings):
+    learner = "tfrl.algorithms.a3c:A3C"
+    trainer = "tfrl.trainers.shared:SharedNetworkTrainer"
+    supports = OnPolicySettings.supports | {"cluster"}
     prefers = {
-        "env": {"count": 4},
-        "network": {"memory_size": 128},
-        "optimizer": {"learning_rate": 1e-4, "clip_norm": 40.0},
+        "env.count": 4,
+        "network.memory_size": 128,
+        "optimizer.learning_rate": 1e-4,
+        "optimizer.clip_norm": 40.0,
     }
+    reads_behaviour_log_prob = False
 
     name: Literal["a3c"] = "a3c"
     rollout_steps: Count = 30
@@ -79,17 +105,17 @@ class A3CSettings(AsynchronousSettings):
 
 
 class ImpalaSettings(AsynchronousSettings):
-    # The paper's epsilon is for a loss summed over 640 steps, and sits inside the root.
+    learner = "tfrl.algorithms.impala:Impala"
+    trainer = "tfrl.trainers.queued:QueuedTrainer"
+    supports = OnPolicySettings.supports | {"cluster", "devices"}
     prefers = {
-        "env": {"count": 8},
-        "optimizer": {
-            "name": "rmsprop",
-            "learning_rate": 6e-4,
-            "schedule": "linear",
-            "epsilon": 1.6e-4,
-        },
+        "env.count": 8,
+        "optimizer.name": "rmsprop",
+        "optimizer.learning_rate": 6e-4,
+        "optimizer.schedule": "linear",
+        # The paper's is for a loss summed over 640 steps, and sits inside the root.
+        "optimizer.epsilon": 1.6e-4,
     }
-    reads_behaviour_log_prob = True
 
     name: Literal["impala"] = "impala"
     rollout_steps: Count = 20
@@ -98,41 +124,65 @@ class ImpalaSettings(AsynchronousSettings):
     pull_every: Count = 1
     vtrace: bool = True
 
+    def refusals(self, task: Task) -> Iterator[str]:
+        return _device_refusals(task, self.batch_size)
 
-class OffPolicySettings(AlgorithmSettings):
-    rollout_steps: Count = 8
-    batch_size: Count = 256
-    buffer_size: Count = 1_000_000
-    warmup_steps: Natural = 1_000
-    updates_per_step: Positive = 1.0
-    tau: Annotated[Fraction, Field(gt=0)] = 0.005
+    def steps_held(self, task: Task) -> dict[str, int]:
+        unrolls = self.batch_size + self.queue_size * task.env.count
+        return {"The queue (algorithm.batch_size and queue_size)": unrolls * self.rollout_steps}
+
+
+class SoftSettings(ReplaySettings):
     critic_learning_rate: Weight = 3e-4
     temperature_learning_rate: Weight = 3e-4
     initial_temperature: Positive = 1.0
     target_entropy: Number = 0.0
 
+    def defaults(self, task: Task) -> dict[str, Any]:
+        spaces = task.spaces
+        # With masks the most entropy there can be varies, and a target above it has no fixed point.
+        share = 0.1 if spaces.mask_source else 0.5
+        entropy = share * sum(map(math.log, spaces.discrete_parts)) - spaces.continuous_size
+        return super().defaults(task) | {
+            "algorithm.critic_learning_rate": task.optimizer.learning_rate,
+            "algorithm.temperature_learning_rate": task.optimizer.learning_rate,
+            "algorithm.target_entropy": round(entropy, 4),
+        }
 
-class SACSettings(OffPolicySettings):
-    prefers = {
-        "env": {"count": 1},
-        "network": {"hidden": [256, 256], "activation": "relu"},
-        "optimizer": {"clip_norm": 40.0, "epsilon": 1e-8},
-    }
+    def refusals(self, task: Task) -> Iterator[str]:
+        yield from super().refusals(task)
+        if math.prod(task.spaces.discrete_parts) > _MOST_JOINT_CHOICES:
+            yield (
+                f"{self.name} scores every combination of discrete choices, and "
+                f"{task.spaces.action_space} has more than its limit of {_MOST_JOINT_CHOICES}. "
+                "Use ppo."
+            )
+
+
+class SACSettings(OffPolicySettings, SoftSettings):
+    learner = "tfrl.algorithms.sac:SAC"
 
     name: Literal["sac"] = "sac"
-    prioritized: bool = False
-    priority_exponent: Fraction = 0.6
-    importance_exponent: Fraction = 0.4
 
 
-class SILCRSettings(OffPolicySettings):
-    prefers = SACSettings.prefers | {"network": {"hidden": [800, 400], "activation": "relu"}}
+class SILCRSettings(SoftSettings):
+    learner = "tfrl.algorithms.silcr:SILCR"
+    prefers = {"network.hidden": [800, 400], "algorithm.clip_rewards": False}
 
     name: Literal["silcr"] = "silcr"
     batch_size: Annotated[Count, Field(multiple_of=2)] = 128
     warmup_steps: Natural = 10_240
     tau: Annotated[Fraction, Field(gt=0)] = 0.05
     expert_buffer_size: Count = 50_000
+
+    def refusals(self, task: Task) -> Iterator[str]:
+        yield from super().refusals(task)
+        if self.normalize_rewards or self.clip_rewards:
+            yield "silcr's critics never see the env's rewards, so none are normalised or clipped."
+
+    def steps_held(self, task: Task) -> dict[str, int]:
+        expert = {"The expert buffer (algorithm.expert_buffer_size)": self.expert_buffer_size}
+        return super().steps_held(task) | expert
 
 
 ALGORITHMS: dict[str, type[AlgorithmSettings]] = {
@@ -144,3 +194,22 @@ ALGORITHMS: dict[str, type[AlgorithmSettings]] = {
     "sac": SACSettings,
     "silcr": SILCRSettings,
 }
+FIRST_CHOICE = "ppo"  # it takes any env
+
+
+def _minibatch_refusals(task: Task, steps: int, minibatches: int) -> Iterator[str]:
+    count, has_memory = task.env.count, task.network.memory != "none"
+    if has_memory and count % minibatches:
+        yield (
+            "With memory, a minibatch holds whole sequences, so algorithm.minibatches "
+            f"({minibatches}) must divide env.count ({count})."
+        )
+    whole = count if has_memory else count * steps
+    if minibatches > whole:
+        yield f"algorithm.minibatches is {minibatches}, but a rollout has {whole} steps."
+    yield from _device_refusals(task, whole // minibatches)
+
+
+def _device_refusals(task: Task, batch_size: int) -> Iterator[str]:
+    if batch_size < len(task.run.devices):
+        yield f"A batch of {batch_size} cannot be shared among {len(task.run.devices)} devices."

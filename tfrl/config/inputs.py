@@ -4,11 +4,12 @@ from typing import Literal
 
 import numpy as np
 
-from tfrl.config.settings import NetworkSettings
+from tfrl.config.sections import NetworkSettings
 from tfrl.spaces import Leaf
 
 Layout = Literal["HW", "HWC", "CHW", "SHWC"]  # S is a stack of colour frames
 
+CONVOLUTIONS = ("nature_cnn", "impala_cnn")
 NATURE_CNN_SMALLEST_SIDE = 36
 # An integer range wider than this is a counter with no real bound, so its logarithm is taken.
 WIDEST_SCALED_RANGE = 2**16
@@ -20,6 +21,15 @@ def encoder_for(key: str, setting: str | dict[str, str]) -> str:
         return setting
     above = [other for other in setting if key == other or key.startswith(f"{other}.")]
     return setting[max(above, key=len)] if above else "auto"
+
+
+def is_convolved(leaf: Leaf, settings: NetworkSettings) -> bool:
+    return encoder_for(leaf.key, settings.encoder) in CONVOLUTIONS
+
+
+def scaled_shape(leaf: Leaf) -> tuple[int, ...]:
+    """A discrete leaf is one-hot on a last axis, so that a grid of categories stays a grid."""
+    return (*leaf.shape, max(leaf.choices)) if leaf.kind == "discrete" else leaf.shape
 
 
 def layout_of(shape: tuple[int, ...]) -> Layout | None:

@@ -9,9 +9,11 @@ from typing import Any
 from pydantic import ValidationError
 
 from tfrl.config import yaml_text
+from tfrl.config.algorithms import FIRST_CHOICE
 from tfrl.config.errors import explain
 from tfrl.config.presets import presets
-from tfrl.config.settings import Config, EnvSettings
+from tfrl.config.sections import EnvSettings
+from tfrl.config.settings import Config
 from tfrl.errors import InputError, nearest
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | Config | None
@@ -44,7 +46,7 @@ def load_env_settings(env: Mapping[str, Any], overrides: Mapping[str, Any]) -> E
     for key in overrides:
         if not key.startswith("env."):
             raise InputError(f"Cannot set '{key}' here: only keys that start with 'env.' apply.")
-    return load_config({"env": dict(env), "algorithm": {"name": "ppo"}}, overrides).env
+    return load_config({"env": dict(env), "algorithm": {"name": FIRST_CHOICE}}, overrides).env
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:

@@ -1,152 +1,14 @@
-"""The config and its sections. `docs/config.md` explains every key."""
+"""The whole config."""
 
-import re
-from typing import Annotated, Any, Literal
+from typing import Any
 
-from pydantic import Field, JsonValue, SerializeAsAny, field_validator
+from pydantic import Field, SerializeAsAny, field_validator
 
-from tfrl.config.algorithms import ALGORITHMS, AlgorithmSettings
-from tfrl.config.fields import (
-    AnyCase,
-    Count,
-    Fraction,
-    Natural,
-    Number,
-    OrNone,
-    Positive,
-    Section,
-    Weight,
-)
+from tfrl.config.algorithms import ALGORITHMS
+from tfrl.config.fields import Section
+from tfrl.config.rules import AlgorithmSettings
+from tfrl.config.sections import EnvSettings, NetworkSettings, OptimizerSettings, RunSettings
 from tfrl.errors import nearest
-
-ENCODERS = ("mlp", "nature_cnn", "impala_cnn")
-# These change what is recorded or where it runs, and not what is learnt.
-INCIDENTAL_KEYS = (
-    "env.workers",
-    "env.step_timeout",
-    "env.max_restarts",
-    "run.log_every",
-    "run.checkpoint_seconds",
-    "run.histograms",
-    "run.video",
-    "run.profile",
-    "run.device",
-)
-
-
-class EnvSettings(Section):
-    id: Annotated[str, Field(min_length=1)]
-    kwargs: dict[str, JsonValue] = Field(default_factory=dict)
-    wrappers: list[JsonValue] = Field(default_factory=list)
-    count: Annotated[Count, Field(le=2**20)] = 16
-    backend: Annotated[Literal["sync", "subprocess", "native", "graph"], AnyCase] = "sync"
-    workers: Annotated[Count, Field(le=1024)] = 1
-    max_episode_steps: Annotated[Count | None, OrNone] = None
-    delay_rewards: bool = False
-    step_timeout: Positive = 60.0
-    max_restarts: Natural = 3
-    resume_replay_steps: Natural = 10_000
-
-    @field_validator("kwargs", mode="before")
-    @classmethod
-    def _plain_arguments(cls, kwargs: Any) -> Any:
-        return {} if kwargs is None else _without_tuples(kwargs)
-
-    @field_validator("wrappers", mode="before")
-    @classmethod
-    def _paths_with_arguments(cls, wrappers: Any) -> Any:
-        wrappers = [] if wrappers is None else _without_tuples(wrappers)
-        for wrapper in wrappers if isinstance(wrappers, list) else ():
-            arguments = list(wrapper.values()) if isinstance(wrapper, dict) else []
-            if not isinstance(wrapper, str) and list(map(type, arguments)) != [dict]:
-                raise ValueError(
-                    "Each wrapper should be an import path, or `path: {argument: value}`"
-                )
-        return wrappers
-
-
-class NetworkSettings(Section):
-    hidden: Annotated[list[Count], Field(max_length=64)] = Field(default_factory=lambda: [64, 64])
-    activation: Annotated[Literal["tanh", "relu", "elu", "gelu", "silu"], AnyCase] = "tanh"
-    shared: bool = False
-    normalize_observations: bool = False
-    encoder: Any = "mlp"
-    memory: Annotated[Literal["none", "lstm", "gru"], AnyCase] = "none"
-    memory_size: Count = 64
-    previous_action: bool = False
-    previous_reward: bool = False
-    noisy: bool = False
-    sigma_init: Weight = 0.5
-    log_std_init: Annotated[Number, Field(ge=-20, le=2)] = 0.0
-
-    @field_validator("memory", mode="before")
-    @classmethod
-    def _no_memory(cls, memory: Any) -> Any:
-        return "none" if memory is None or memory is False else memory
-
-    @field_validator("encoder")
-    @classmethod
-    def _known_encoders(cls, encoder: Any) -> str | dict[str, str]:
-        if isinstance(encoder, dict):
-            return {str(key): _encoder_name(name) for key, name in encoder.items()}
-        return _encoder_name(encoder)
-
-
-class OptimizerSettings(Section):
-    name: Annotated[Literal["adam", "rmsprop"], AnyCase] = "adam"
-    learning_rate: Weight = 3e-4
-    schedule: Annotated[Literal["constant", "linear"], AnyCase] = "constant"
-    clip_norm: Annotated[Positive | None, OrNone] = 0.5
-    epsilon: Annotated[Positive, Field(ge=1e-15)] = 1e-5
-    decay: Annotated[Fraction, Field(lt=1)] = 0.999
-    momentum: Annotated[Fraction, Field(lt=1)] = 0.9
-
-
-class RunSettings(Section):
-    steps: Count = 100_000
-    seed: Natural = 0
-    log_every: Count = 1_000
-    eval_every: Natural = 10_000
-    eval_episodes: Natural = 10
-    eval_seed: Natural = 0
-    eval_max_steps: Count = 10_000
-    checkpoint_seconds: Weight = 300.0
-    init_from: Annotated[str | None, OrNone] = None
-    device: Any = "cpu"
-    jit: bool = True
-    deterministic: bool = False
-    cluster: Annotated[str | None, OrNone] = None
-    histograms: bool = False
-    video: bool = False
-    profile: bool = False
-
-    @field_validator("init_from", mode="before")
-    @classmethod
-    def _path_as_text(cls, path: Any) -> Any:
-        return path.__fspath__() if hasattr(path, "__fspath__") else path
-
-    @field_validator("cluster")
-    @classmethod
-    def _an_address(cls, address: str | None) -> str | None:
-        # Ray reads some words, such as "local", as a request to start a cluster.
-        found = re.fullmatch(r"(?:[\w.-]+|\[[\da-fA-F:]+\]):(\d{1,5})", address or "none:1")
-        if not found or int(found[1]) > 65535:
-            raise ValueError("Input should be the HOST:PORT of a running Ray cluster's head")
-        return address
-
-    @field_validator("device")
-    @classmethod
-    def _known_devices(cls, device: Any) -> str | list[str]:
-        names = [str(name).lower() for name in (device if isinstance(device, list) else [device])]
-        if not names or not all(re.fullmatch(r"(cpu|gpu)(:\d{1,2})?", name) for name in names):
-            raise ValueError("Input should be auto, cpu, gpu, gpu:INDEX or a list of devices")
-        if len({name.removesuffix(":0") for name in names}) < len(names):
-            raise ValueError("Each device should be listed once")
-        return names if len(names) > 1 else names[0]
-
-    @property
-    def devices(self) -> list[str]:
-        return self.device if isinstance(self.device, list) else [self.device]
 
 
 class Config(Section):
@@ -167,21 +29,3 @@ class Config(Section):
         if name not in ALGORITHMS:
             raise ValueError(f"Unknown algorithm '{values['name']}'. {nearest(name, ALGORITHMS)}")
         return ALGORITHMS[name].model_validate(values | {"name": name})
-
-
-def _encoder_name(name: Any) -> str:
-    if isinstance(name, str) and ":" in name:
-        return name
-    if str(name).lower() in (*ENCODERS, "auto"):
-        return str(name).lower()
-    raise ValueError(
-        f"Input should be module:factory or a built-in encoder. {nearest(str(name), ENCODERS)}"
-    )
-
-
-def _without_tuples(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_tuples(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_without_tuples(item) for item in value]
-    return value

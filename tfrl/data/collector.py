@@ -10,10 +10,9 @@ from tfrl.data.rollout import Rollout
 from tfrl.envs.steps import RESET, TERMINATED, TRUNCATED
 from tfrl.envs.vector.interface import VectorEnv
 from tfrl.graphs import repeat
-from tfrl.networks.actor_critic import ActorCritic
-from tfrl.networks.distributions import draw_noise
 from tfrl.networks.policy import PolicyNetwork
 from tfrl.seeds import derive_seed
+from tfrl.spaces import MASK
 from tfrl.types import State, Tensors
 from tfrl.variables import RandomStream, assign_all, own_variable
 
@@ -31,7 +30,7 @@ class _Record(NamedTuple):
 
     inputs: Tensors
     running_return: Tensors
-    parameters: tf.Tensor
+    outputs: tf.Tensor
     action: tf.Tensor
     reward: tf.Tensor
     status: tf.Tensor
@@ -42,34 +41,31 @@ _Loop = tuple[_Carry, _Record, list[tf.Tensor]]
 
 
 class Collector:
-    """Plays a network in some envs.
+    """Plays a policy in some envs.
 
-    With `whole_episodes`, each env plays one episode from its reset and then stands still. While
-    `warming_up()` is true, actions are uniformly random.
+    For an algorithm that learns from whole episodes, each env plays one from its reset and then
+    stands still. While `warming_up()` is true, actions are uniformly random.
     """
 
     def __init__(
         self,
         config: Config,
         env: VectorEnv,
-        network: PolicyNetwork | ActorCritic,
+        policy: PolicyNetwork,
         *,
         stream: tuple[int, ...] = (),
-        whole_episodes: bool = False,
         warming_up: Callable[[], tf.Tensor] | None = None,
     ) -> None:
-        self.env = env
-        self._network, self._policy = network, network.policy
-        self._gamma = config.algorithm.gamma
-        self._steps = config.algorithm.rollout_steps + whole_episodes
-        self._whole_episodes = whole_episodes
+        self.env, self._policy, self._settings = env, policy, config.algorithm
+        self.take_episodes, self.close = env.take_episodes, env.close
+        self._whole_episodes = config.algorithm.whole_episodes
+        self._steps = config.algorithm.rollout_steps + self._whole_episodes
         self._warming_up = warming_up
-        self._records_log_probs = config.algorithm.reads_behaviour_log_prob
         self._random = RandomStream(derive_seed(config.run.seed, "actions", *stream))
         tracks_return = config.algorithm.normalize_rewards
         start = _Carry(
-            self._policy.initial_inputs(env.count),
-            network.initial_memory(env.count),
+            policy.initial_inputs(env.count),
+            policy.initial_memory(env.count),
             {"value": tf.zeros([env.count])} if tracks_return else {},
         )
         self._carry = tf.nest.map_structure(own_variable, start)
@@ -99,9 +95,9 @@ class Collector:
             truncated=(records.status == TRUNCATED) | (cut_short & (records.status != TERMINATED)),
             valid=valid,
         )
-        if not self._records_log_probs:
+        if not self._settings.reads_behaviour_log_prob:
             return rollout
-        behaviour = self._policy.distribution(records.parameters, rollout.acted_on)
+        behaviour = self._policy.head.distribution(records.outputs, rollout.acted_on.get(MASK))
         return rollout._replace(behaviour_log_prob=behaviour.log_prob(records.action))
 
     def state(self) -> State:
@@ -118,11 +114,11 @@ class Collector:
     def _play(self, carry: _Carry) -> tuple[_Carry, _Record]:
         seeds = self._random.take(self._steps + 1)
         count, codec = self.env.count, self._policy.codec
-        noise = draw_noise(codec, [self._steps, count], seeds[-1])
+        noise = codec.draw_noise([self._steps, count], seeds[-1])
         like = _Record(
             carry.inputs,
             carry.running_return,
-            parameters=tf.zeros([count, self._policy.parameter_size]),
+            outputs=tf.zeros([count, self._policy.output_size]),
             action=tf.zeros([count, codec.size]),
             reward=tf.zeros([count]),
             status=tf.zeros([count], tf.uint8),
@@ -133,8 +129,7 @@ class Collector:
 
         def step(t: tf.Tensor, state: _Loop) -> _Loop:
             carry, arrays, active = state
-            own_noise = {name: tf.gather(values, t) for name, values in noise.items()}
-            carry, record = self._step(carry, own_noise, tf.gather(seeds, t), *active)
+            carry, record = self._step(carry, tf.gather(noise, t), tf.gather(seeds, t), *active)
             arrays = tf.nest.map_structure(lambda array, x: array.write(t, x), arrays, record)
             return carry, arrays, [flags & ~_ends(record.status) for flags in active]
 
@@ -146,22 +141,23 @@ class Collector:
         )
 
     def _step(
-        self, carry: _Carry, noise: Tensors, seed: tf.Tensor, active: tf.Tensor | None = None
+        self, carry: _Carry, noise: tf.Tensor, seed: tf.Tensor, active: tf.Tensor | None = None
     ) -> tuple[_Carry, _Record]:
-        parameters, memory = self._network.call(carry.inputs, memory=carry.memory, noisy=True)
-        distribution = self._policy.distribution(parameters, carry.inputs)
-        action = distribution.act(noise)
+        head, codec = self._policy.head, self._policy.codec
+        outputs, memory = self._policy.step(carry.inputs, carry.memory, noisy=True)
+        explored = head.explore(outputs, noise, seed)
         if self._warming_up:
-            action = tf.where(self._warming_up(), distribution.act_uniformly(noise), action)
+            explored = tf.where(self._warming_up(), codec.uniform_outputs(noise), explored)
+        action = codec.choose(explored, carry.inputs.get(MASK))
 
-        inputs, reward, status = self.env.step(self._policy.codec.to_env(action), seed, active)
+        inputs, reward, status = self.env.step(codec.to_env(action), seed, active)
         was_reset = status == RESET
         inputs |= self._policy.context(action, reward, was_reset)
         running_return = {
-            name: tf.where(was_reset, 0.0, self._gamma * total + reward)
+            name: tf.where(was_reset, 0.0, self._settings.gamma * total + reward)
             for name, total in carry.running_return.items()
         }
-        record = _Record(inputs, running_return, parameters, action, reward, status)
+        record = _Record(inputs, running_return, outputs, action, reward, status)
         return _Carry(inputs, memory, running_return), record
 
 

@@ -12,7 +12,7 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from tfrl import imports
-from tfrl.config.settings import EnvSettings
+from tfrl.config.sections import EnvSettings
 from tfrl.envs import atari
 from tfrl.envs.graph.interface import GraphEnv
 from tfrl.errors import InputError, import_extra, missing_extra, nearest

@@ -11,7 +11,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from tfrl.config.settings import EnvSettings
+from tfrl.config.sections import EnvSettings
 from tfrl.envs import atari
 from tfrl.envs.factory import OLD_API, EnvFactory
 from tfrl.envs.reading import BadValue

@@ -10,7 +10,7 @@ import gymnasium as gym
 
 from tfrl import imports
 from tfrl.config.loading import load_env_settings
-from tfrl.config.settings import RunSettings
+from tfrl.config.sections import RunSettings
 from tfrl.envs.factory import UNNAMED, EnvCallable, EnvFactory, name_of
 from tfrl.envs.probe import inspect
 from tfrl.errors import InputError

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from tfrl.config.loading import dotted
-from tfrl.config.settings import INCIDENTAL_KEYS, Config
+from tfrl.config.sections import INCIDENTAL_KEYS
+from tfrl.config.settings import Config
 from tfrl.envs.factory import UNNAMED
 from tfrl.errors import InputError
 from tfrl.evaluation.standalone import evaluate_on

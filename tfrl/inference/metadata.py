@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.config.settings import Config
 from tfrl.errors import InputError
 from tfrl.inference import names
 from tfrl.runs.archive import check_format
@@ -22,22 +21,21 @@ _ENV_KEYS = {"id", "kwargs", "wrappers", "max_episode_steps", "count"}
 
 
 def describe(checkpoint: State) -> Metadata:
-    config = Config.model_validate(checkpoint["config"])
-    spaces = spaces_from_json(checkpoint["spaces"])
+    config, spaces = checkpoint["config"], spaces_from_json(checkpoint["spaces"])
     return {
         "format_version": FORMAT_VERSION,
-        "env": config.env.model_dump(include=_ENV_KEYS),
+        "env": {key: value for key, value in config["env"].items() if key in _ENV_KEYS},
         "spaces": checkpoint["spaces"],
         "tensors": {
             role: [{"keys": list(leaf.path), "name": leaf.name} for leaf in leaves]
             for role, leaves in (("observation", spaces.observations), ("action", spaces.actions))
         },
         "example_inputs": {leaf.name: _example(leaf) for leaf in spaces.inputs},
-        "algorithm": config.algorithm.name,
+        "algorithm": config["algorithm"]["name"],
         "steps": checkpoint["steps"],
         "score": checkpoint["score"],
-        "score_episodes": config.run.eval_episodes,
-        "score_seed": config.run.eval_seed,
+        "score_episodes": config["run"]["eval_episodes"],
+        "score_seed": config["run"]["eval_seed"],
     }
 
 

@@ -5,13 +5,27 @@ from pathlib import Path
 
 import tensorflow as tf
 
+from tfrl.config.settings import Config
 from tfrl.errors import InputError
 from tfrl.inference.metadata import describe, read_metadata
 from tfrl.inference.policy import Policy
-from tfrl.inference.saved_model import rebuild_policy
 from tfrl.inference.signatures import make_signature
+from tfrl.learning.agent import make_policy
 from tfrl.networks.policy import PolicyNetwork
+from tfrl.runs.migration import named_state
+from tfrl.runs.space_json import spaces_from_json
 from tfrl.types import State
+from tfrl.variables import assign_all, named_variables
+
+
+def rebuild_policy(checkpoint: State) -> PolicyNetwork:
+    """The acting network on the CPU, from the config, the spaces and the weights alone."""
+    config = Config.model_validate(checkpoint["config"])
+    with tf.device("/CPU:0"):
+        network = make_policy(config, spaces_from_json(checkpoint["spaces"]))
+    state = {"networks": named_variables({"policy": network})}
+    assign_all(state, named_state(checkpoint, state))
+    return network
 
 
 def from_network(network: PolicyNetwork, checkpoint: State) -> Policy:

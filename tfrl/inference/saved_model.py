@@ -7,25 +7,14 @@ import tensorflow as tf
 from google.protobuf.message import DecodeError
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-from tfrl.config.settings import Config
 from tfrl.errors import InputError, RunError
 from tfrl.inference import names, versions
 from tfrl.inference.litert import to_litert
 from tfrl.inference.metadata import describe, write_metadata
+from tfrl.inference.restoring import rebuild_policy
 from tfrl.inference.signatures import make_signature
 from tfrl.networks.policy import PolicyNetwork
-from tfrl.runs.space_json import spaces_from_json
 from tfrl.types import State
-from tfrl.variables import assign_all
-
-
-def rebuild_policy(checkpoint: State) -> PolicyNetwork:
-    """The acting network on the CPU, from the config, the spaces and the weights alone."""
-    config = Config.model_validate(checkpoint["config"])
-    with tf.device("/CPU:0"):
-        network = PolicyNetwork(config, spaces_from_json(checkpoint["spaces"]))
-    assign_all(network.state(), checkpoint["learner"]["networks"])
-    return network
 
 
 def export_checkpoint(

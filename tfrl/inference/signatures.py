@@ -7,7 +7,6 @@ import tensorflow as tf
 
 from tfrl.graphs import graph_function
 from tfrl.inference import names
-from tfrl.networks.distributions import draw_noise
 from tfrl.networks.policy import PolicyNetwork
 from tfrl.networks.torso import EPISODE_START, PREVIOUS_ACTION, PREVIOUS_REWARD
 from tfrl.spaces import MASK, Spaces
@@ -18,9 +17,9 @@ Signature: TypeAlias = tf.types.experimental.ConcreteFunction
 
 def make_signature(network: PolicyNetwork, name: str, *, checked: bool = True) -> Signature:
     """`state` is the memory followed by the previous action, if the network reads that."""
-    context, memory = network.initial_inputs(1), network.initial_memory(1)
+    context, memory = network.initial_inputs(1), network.torso.initial_memory(1)
     memory_size = sum(state.shape[-1] for state in memory.values())
-    state_size = memory_size + (network.codec.feature_size if PREVIOUS_ACTION in context else 0)
+    state_size = memory_size + (network.codec.output_size if PREVIOUS_ACTION in context else 0)
 
     def act(**given: tf.Tensor) -> Tensors:
         with tf.control_dependencies(_checks(network.spaces, given) if checked else []):
@@ -37,9 +36,14 @@ def make_signature(network: PolicyNetwork, name: str, *, checked: bool = True) -
             if leaf.is_float:
                 inputs[leaf.name] = tf.cast(inputs[leaf.name], tf.float32)
 
-        parameters, after = network.call(inputs, memory=before)
-        noise = draw_noise(network.codec, [count], _fresh_seed()) if name == names.SAMPLE else None
-        action = network.distribution(parameters, inputs).act(noise)
+        head_outputs, after = network.step(inputs, before)
+        if name == names.SAMPLE:
+            seeds = _fresh_seed(), _fresh_seed()
+            noise = network.codec.draw_noise([count], seeds[0])
+            scored = network.head.explore(head_outputs, noise, seeds[1])
+        else:
+            scored = network.head.act(head_outputs)
+        action = network.codec.choose(scored, inputs.get(MASK))
         outputs = network.codec.to_env(action)
         if memory:
             previous = [network.codec.features(action)] if PREVIOUS_ACTION in context else []

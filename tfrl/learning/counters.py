@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from tfrl.types import Metrics, State
+from tfrl.types import Metrics
 from tfrl.variables import own_variable
 
 
@@ -18,9 +18,6 @@ class Counters:
     def progress(self) -> tf.Tensor:
         done = tf.cast(self.steps, tf.float32) / tf.cast(self.total_steps, tf.float32)
         return tf.minimum(done, 1.0)
-
-    def state(self) -> State:
-        return {"steps": self.steps, "updates": self.updates}
 
 
 class GraphMetrics:

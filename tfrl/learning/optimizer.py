@@ -1,27 +1,29 @@
 """A Keras optimiser with the gradient clip and the learning-rate schedule."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import keras
 import tensorflow as tf
 
-from tfrl.config.settings import OptimizerSettings
-from tfrl.learning.counters import Counters
-from tfrl.networks.layers import numbered
-from tfrl.types import State
+from tfrl.learning.learner import Context
+from tfrl.learning.replicas import Gradients
+from tfrl.losses import step_weights
+from tfrl.types import Metrics, State
+from tfrl.variables import named_variables
+
+# Of a network, a batch and each step's weight. A batch's second axis runs over sequences.
+Loss = Callable[[Any, Any, tf.Tensor], tuple[tf.Tensor, Metrics]]
 
 
 class Optimizer:
-    def __init__(
-        self,
-        variables: Sequence[keras.Variable],
-        settings: OptimizerSettings,
-        counters: Counters,
-        learning_rate: float | None = None,
-    ) -> None:
-        self._variables = list(variables)
-        self._settings = settings
-        self._counters = counters
+    """Trains a Keras layer or variable, as the config's `optimizer` section says."""
+
+    def __init__(self, context: Context, network: Any, learning_rate: float | None = None) -> None:
+        self._context, self._network = context, network
+        self.variables = _trainable(network)
+        settings = self._settings = context.config.optimizer
         self._first_rate = settings.learning_rate if learning_rate is None else learning_rate
         if settings.name == "adam":
             self._keras = keras.optimizers.Adam(
@@ -32,29 +34,69 @@ class Optimizer:
             self._keras = keras.optimizers.RMSprop(
                 self.learning_rate, settings.decay, settings.momentum, settings.epsilon**2
             )
-        self._keras.build(self._variables)
+        self._keras.build(self.variables)
 
     def learning_rate(self) -> tf.Tensor:
         if self._settings.schedule == "linear":
-            return self._first_rate * (1 - self._counters.progress())
+            return self._first_rate * (1 - self._context.counters.progress())
         return tf.constant(self._first_rate)
 
-    def apply(self, gradients: Sequence[tf.Tensor]) -> tf.Tensor:
-        """Take one step, and return the gradients' global norm from before the clip."""
+    def minimize(self, loss: tf.Tensor, tape: tf.GradientTape) -> tf.Tensor:
+        """One step on a loss that the tape saw. Returns the gradient's norm before the clip."""
+        return self._apply(_gradients(self._network, loss, tape))
+
+    def sgd_step(self, loss: Loss, batch: Any, valid: tf.Tensor) -> Metrics:
+        """One step on the mean loss over the `valid` steps of a batch, and a log of its metrics."""
+        gradients, metrics = self.gradients(loss, batch, valid)
+        self.apply(gradients, metrics, tf.reduce_any(valid))
+        return metrics
+
+    def gradients(self, loss: Loss, batch: Any, valid: tf.Tensor) -> Gradients:
+        of, weights = functools.partial(_loss_gradients, loss), step_weights(valid)
+        if self._context.replicas and self._network is self._context.policy:
+            return self._context.replicas.gradients(of, self._network, batch, weights)
+        return of(self._network, batch, weights)
+
+    def apply(self, gradients: list[tf.Tensor], metrics: Metrics, any_valid: tf.Tensor) -> None:
+        def step() -> None:
+            rate, norm = self.learning_rate(), self._apply(gradients)
+            own = {"train/gradient_norm": norm, "train/learning_rate": rate}
+            self._context.metrics.add(metrics | own)
+
+        # Adam moves even on a gradient of zero, so an empty batch must not reach it.
+        tf.cond(any_valid, step, lambda: None)
+
+    def state(self) -> State:
+        """Each slot under the name of its weight."""
+        names = {id(variable): name for name, variable in named_variables(self._network).items()}
+        state = {"iterations": self._keras.iterations}
+        for kind in ("momentum", "velocity"):
+            slots = [slot for slot in self._keras.variables if slot.name.endswith(f"_{kind}")]
+            for variable, slot in zip(self.variables, slots, strict=bool(slots)):
+                state[f"{kind}/{names[id(variable.value)] or 'variable'}"] = slot
+        return state
+
+    def _apply(self, gradients: Sequence[tf.Tensor]) -> tf.Tensor:
         norm = tf.linalg.global_norm(gradients)
         if limit := self._settings.clip_norm:
             shrink = limit / tf.maximum(norm, limit)
             gradients = [gradient * shrink for gradient in gradients]
-        self._keras.apply(gradients, self._variables)
+        self._keras.apply(gradients, self.variables)
         return norm
 
-    def state(self) -> State:
-        return numbered(self._keras.variables)
+
+def _trainable(network: Any) -> list[keras.Variable]:
+    return [network] if isinstance(network, keras.Variable) else network.trainable_variables
 
 
-def gradients_of(
-    tape: tf.GradientTape, loss: tf.Tensor, variables: Sequence[keras.Variable]
-) -> list[tf.Tensor]:
+def _loss_gradients(loss: Loss, network: Any, batch: Any, weights: tf.Tensor) -> Gradients:
+    with tf.GradientTape() as tape:
+        total, metrics = loss(network, batch, weights)
+    return _gradients(network, total, tape), metrics | {"loss/total": total}
+
+
+def _gradients(network: Any, loss: tf.Tensor, tape: tf.GradientTape) -> list[tf.Tensor]:
     """Dense gradients, with zeros for any variable that the loss does not reach."""
-    found = tape.gradient(loss, [v.value for v in variables], unconnected_gradients="zero")
+    variables = [variable.value for variable in _trainable(network)]
+    found = tape.gradient(loss, variables, unconnected_gradients="zero")
     return [tf.convert_to_tensor(gradient) for gradient in found]

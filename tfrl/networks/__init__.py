@@ -1,1 +1,1 @@
-"""Keras models: encoders, memory, action distributions, policies and critics."""
+"""Keras models: normalisers, encoders, torsos, heads, policies and critics."""

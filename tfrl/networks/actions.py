@@ -1,7 +1,9 @@
-"""Any action space as one float vector: first its choices, then its real numbers.
+"""Any action space as one float vector: first its discrete parts, then its continuous entries.
 
-A choice is an index from zero. A real number is in units where a bounded entry spans [-1, 1].
+A discrete part is an index from zero. A bounded continuous entry spans [-1, 1].
 """
+
+import math
 
 import numpy as np
 import tensorflow as tf
@@ -14,21 +16,50 @@ _FORBIDDEN = -1e9
 
 
 class ActionCodec:
+    """A head's output has `output_size` entries: a score for each choice of each discrete part,
+    and then the continuous entries.
+    """
+
     def __init__(self, spaces: Spaces) -> None:
-        # Discrete leaves come first, so that their logits line up with the mask.
-        self._discrete_leaves = [
-            leaf for kind in ("discrete", "binary") for leaf in spaces.actions if leaf.kind == kind
-        ]
-        self._continuous_leaves = [leaf for leaf in spaces.actions if leaf.kind == "box"]
-        self.parts = [count for leaf in self._discrete_leaves for count in leaf.choices]
-        self.continuous_size = sum(leaf.size for leaf in self._continuous_leaves)
+        self._leaves = [*spaces.discrete_actions, *spaces.continuous_actions]
+        self.parts = spaces.discrete_parts
+        self.continuous_size = spaces.continuous_size
         self.size = len(self.parts) + self.continuous_size
-        self.feature_size = sum(self.parts) + self.continuous_size
+        self.output_size = sum(self.parts) + self.continuous_size
 
     def split(self, action: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The int32 choices `[..., parts]` and the real numbers `[..., continuous_size]`."""
-        choices, continuous = split_last(action, [len(self.parts), self.continuous_size])
-        return tf.cast(choices, tf.int32), continuous
+        """The int32 discrete parts `[..., parts]`, and the continuous entries."""
+        discrete, continuous = split_last(action, [len(self.parts), self.continuous_size])
+        return tf.cast(discrete, tf.int32), continuous
+
+    def split_outputs(self, outputs: tf.Tensor) -> list[tf.Tensor]:
+        return split_last(outputs, [sum(self.parts), self.continuous_size])
+
+    def choose(self, outputs: tf.Tensor, mask: tf.Tensor | None) -> tf.Tensor:
+        """The action with the highest allowed score in each part."""
+        if not self.parts:
+            return outputs
+        scores, continuous = self.split_outputs(outputs)
+        best = tf.argmax(self.logits_by_part(scores, mask), axis=-1, output_type=tf.int32)
+        return join_last([tf.cast(best, tf.float32), continuous])
+
+    def draw_noise(self, batch: list[int | tf.Tensor], seed: tf.Tensor) -> tf.Tensor:
+        """`[*batch, output_size]`: Gumbel for each score, and normal for each continuous entry."""
+        widest = max(self.parts, default=0)
+        uniform = tf.random.stateless_uniform([*batch, len(self.parts) * widest], seed)
+        if len(set(self.parts)) > 1:
+            used = np.arange(widest) < np.array(self.parts)[:, None]
+            uniform = tf.gather(uniform, np.flatnonzero(used), axis=-1)
+        gumbel = -tf.math.log(-tf.math.log(1e-12 + uniform))
+        normal = tf.random.stateless_normal(
+            [*batch, self.continuous_size], seed + tf.constant([1, 0])
+        )
+        return join_last([gumbel, normal])
+
+    def uniform_outputs(self, noise: tf.Tensor) -> tf.Tensor:
+        """Outputs that give every allowed action the same chance."""
+        gumbel, normal = self.split_outputs(noise)
+        return join_last([gumbel, tf.math.erf(normal / math.sqrt(2))])
 
     def logits_by_part(self, logits: tf.Tensor, mask: tf.Tensor | None) -> tf.Tensor:
         """Mask flat logits, and pad them into `[..., parts, most choices]`."""
@@ -44,18 +75,17 @@ class ActionCodec:
         return tf.where(offsets < counts, tf.gather(logits, columns, axis=-1), _FORBIDDEN)
 
     def features(self, action: tf.Tensor) -> tf.Tensor:
-        """Actions `[N, size]` as a network's input: one-hot choices and clipped continuous."""
-        choices, continuous = self.split(action)
-        one_hots = [tf.one_hot(choices[:, part], n) for part, n in enumerate(self.parts)]
+        """Actions `[N, size]` as a network's input: one-hot, and clipped to [-1, 1]."""
+        discrete, continuous = self.split(action)
+        one_hots = [tf.one_hot(discrete[:, part], n) for part, n in enumerate(self.parts)]
         return join_last([*one_hots, tf.clip_by_value(continuous, -1.0, 1.0)])
 
     def to_env(self, action: tf.Tensor) -> Tensors:
         """Actions `[N, size]` as leaves with the env's shape, dtype and bounds."""
-        leaves = [*self._discrete_leaves, *self._continuous_leaves]
-        in_env_units = {}
+        leaves, in_env_units = self._leaves, {}
         for leaf, flat in zip(leaves, split_last(action, [x.size for x in leaves]), strict=True):
             values = tf.reshape(flat, [-1, *leaf.shape])
-            convert = _real_in_env_units if leaf.kind == "box" else _choice_in_env_units
+            convert = _continuous_in_env_units if leaf.kind == "box" else _discrete_in_env_units
             in_env_units[leaf.name] = convert(values, leaf)
         return in_env_units
 
@@ -74,12 +104,12 @@ def join_last(tensors: list[tf.Tensor]) -> tf.Tensor:
     return filled[0] if len(filled) == 1 else tf.concat(filled, axis=-1)
 
 
-def _choice_in_env_units(index: tf.Tensor, leaf: Leaf) -> tf.Tensor:
+def _discrete_in_env_units(index: tf.Tensor, leaf: Leaf) -> tf.Tensor:
     index = tf.cast(index, tf.int64)
     return tf.cast(index + leaf.low.astype(np.int64) if leaf.low.any() else index, leaf.dtype)
 
 
-def _real_in_env_units(real: tf.Tensor, leaf: Leaf) -> tf.Tensor:
+def _continuous_in_env_units(values: tf.Tensor, leaf: Leaf) -> tf.Tensor:
     work = np.float32 if leaf.dtype in (np.float16, np.float32) else np.float64
     largest = float(np.finfo(leaf.dtype).max) if leaf.is_float else 2.0**53
     low, high = (np.clip(b.astype(np.float64), -largest, largest) for b in (leaf.low, leaf.high))
@@ -87,7 +117,7 @@ def _real_in_env_units(real: tf.Tensor, leaf: Leaf) -> tf.Tensor:
     centre = np.where(bounded, low / 2 + high / 2, 0.0)
     # An integer at either bound gets as wide a stretch of [-1, 1] as any other.
     reach = np.where(bounded, high / 2 - low / 2 + (0.0 if leaf.is_float else 0.5), 1.0)
-    values = tf.cast(real, work) * reach.astype(work) + centre.astype(work)
+    values = tf.cast(values, work) * reach.astype(work) + centre.astype(work)
     if not leaf.is_float:
         values = tf.round(values)
     return tf.cast(tf.minimum(tf.maximum(values, low.astype(work)), high.astype(work)), leaf.dtype)

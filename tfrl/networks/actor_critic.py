@@ -1,82 +1,69 @@
 """A policy with a state-value function, on a torso that is shared or its own."""
 
-from typing import NamedTuple
-
 import keras
 import tensorflow as tf
 
 from tfrl.config.settings import Config
 from tfrl.networks.distributions import ActionDistribution
-from tfrl.networks.layers import TORSO_GAIN, dense, numbered
-from tfrl.networks.policy import PolicyNetwork, merge_time
+from tfrl.networks.layers import TORSO_GAIN, dense
+from tfrl.networks.policy import PolicyNetwork, Prediction, merge_time
 from tfrl.networks.torso import Torso
-from tfrl.spaces import Spaces
-from tfrl.types import State, Tensors
+from tfrl.spaces import MASK, Spaces
+from tfrl.types import Tensors
 
 
-class Prediction(NamedTuple):
-    distribution: ActionDistribution  # [T, B]
-    entropy: tf.Tensor  # [T, B]
-    values: tf.Tensor  # [T, B], or [T + 1, B] from `replay`
-    memory: Tensors  # after the last row
-
-
-class ActorCritic(keras.Model):
+class ActorCritic(PolicyNetwork):
     """With `detach_heads`, values and entropies train their heads and not the policy's torso."""
 
     def __init__(self, config: Config, spaces: Spaces, detach_heads: bool = False) -> None:
-        super().__init__()
-        settings = config.network
-        self._detach_heads = detach_heads
-        self.policy = PolicyNetwork(config, spaces)
-        self.value_torso = None if settings.shared else Torso(spaces, settings, TORSO_GAIN, "value")
+        super().__init__(config, spaces)
+        settings, self._detach_heads = config.network, detach_heads
+        self.value_torso = None
+        if not settings.shared:
+            self.value_torso = Torso(spaces.observations, settings, TORSO_GAIN, "value")
         self.value_head = dense(settings, 1, gain=1.0)
-        self.built = True
-        one_row = {name: x[None] for name, x in self.policy.initial_inputs(1).items()}
-        self.unroll(one_row, self.initial_memory(1))
+        self.unroll({k: x[None] for k, x in self.initial_inputs(1).items()}, self.initial_memory(1))
 
-    def call(
-        self, inputs: Tensors, *, memory: Tensors, noisy: bool = False
+    def step(
+        self, inputs: Tensors, memory: Tensors, steps: int = 1, noisy: bool = False
     ) -> tuple[tf.Tensor, Tensors]:
-        """One step of acting. A critic with a memory of its own has to follow along."""
-        parameters, after = self.policy.call(inputs, memory=memory, noisy=noisy)
-        if self.value_torso and self.value_torso.memory:
-            after |= self.value_torso(self.policy.scaled(inputs), memory=memory, noisy=noisy)[1]
-        return parameters, after
+        """A critic with a memory of its own follows along, if it is given that memory."""
+        outputs, after = super().step(inputs, memory, steps, noisy)
+        if "value" in memory and self.value_torso:
+            after |= self.value_torso.call(self.normalizer(inputs), memory, steps, noisy)[1]
+        return outputs, after
 
-    def unroll(self, inputs: Tensors, memory: Tensors) -> Prediction:
-        """Distributions and values of a sequence `[T, B, ...]`, from the memory at its start."""
-        policy = self.policy
+    def unroll(self, inputs: Tensors, memory: Tensors, bootstrap: bool = False) -> Prediction:
+        """With `bootstrap`, `inputs` has T + 1 rows. The last gives a value, and no gradient."""
+        if not bootstrap:
+            return self._unroll(inputs, memory)
+        played = self._unroll({name: x[:-1] for name, x in inputs.items()}, memory)
+        last = self._unroll({name: x[-1:] for name, x in inputs.items()}, played.memory)
+        return played._replace(values=tf.concat([played.values, tf.stop_gradient(last.values)], 0))
+
+    def initial_memory(self, count: int) -> Tensors:
+        own = self.value_torso.initial_memory(count) if self.value_torso else {}
+        return super().initial_memory(count) | own
+
+    def dense_layers(self) -> list[keras.Layer]:
+        own = self.value_torso.hidden if self.value_torso else []
+        return [*super().dense_layers(), *reversed(own), self.value_head]
+
+    def _unroll(self, inputs: Tensors, memory: Tensors) -> Prediction:
         flat, steps, unflatten = merge_time(inputs)
-        scaled = policy.scaled(flat)
+        scaled = self.normalizer(flat)
 
         def distribution_from(features: tf.Tensor) -> ActionDistribution:
-            return policy.distribution(unflatten(policy.head(features, noisy=True)), inputs)
+            outputs = unflatten(self.head.call(features, training=True))
+            return self.head.distribution(outputs, inputs.get(MASK))
 
-        features, after = policy.torso(scaled, memory=memory, steps=steps, noisy=True)
+        features, after = self.torso.call(scaled, memory, steps, noisy=True)
         distribution = for_entropy = distribution_from(features)
         if self._detach_heads:
             features = tf.stop_gradient(features)
             for_entropy = distribution_from(features)
         if self.value_torso:
-            features, own = self.value_torso(scaled, memory=memory, steps=steps, noisy=True)
+            features, own = self.value_torso.call(scaled, memory, steps, noisy=True)
             after |= own
-        values = unflatten(tf.squeeze(self.value_head(features, noisy=True), axis=1))
+        values = unflatten(tf.squeeze(self.value_head(features, training=True), axis=1))
         return Prediction(distribution, for_entropy.entropy(), values, after)
-
-    def replay(self, inputs: Tensors, memory: Tensors) -> Prediction:
-        """`unroll` for a rollout's T + 1 rows. The last gives a value, and no gradient."""
-        played = self.unroll({name: x[:-1] for name, x in inputs.items()}, memory)
-        last = self.unroll({name: x[-1:] for name, x in inputs.items()}, played.memory)
-        bootstrap_value = tf.stop_gradient(last.values)
-        return played._replace(values=tf.concat([played.values, bootstrap_value], axis=0))
-
-    def initial_memory(self, count: int) -> Tensors:
-        own = self.value_torso.initial_memory(count) if self.value_torso else {}
-        return self.policy.initial_memory(count) | own
-
-    def state(self) -> State:
-        value = {"head": numbered(self.value_head.weights)}
-        if self.value_torso:
-            value["trunk"] = self.value_torso.state()
-        return self.policy.state() | {"value": value}

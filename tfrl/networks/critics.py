@@ -3,14 +3,13 @@
 import math
 
 import keras
+import numpy as np
 import tensorflow as tf
 
-from tfrl.config.settings import NetworkSettings
 from tfrl.networks.actions import join_last
 from tfrl.networks.encoders import Encoder
-from tfrl.networks.layers import numbered
 from tfrl.networks.policy import PolicyNetwork
-from tfrl.types import State, Tensors
+from tfrl.types import Tensors
 
 
 class TwinDense(keras.Layer):
@@ -31,25 +30,29 @@ class TwinDense(keras.Layer):
 
 
 class TwinCritics(keras.Model):
-    """Two critics on one encoder. They read an action's continuous and score each joint choice."""
+    """Two critics on one encoder. They take raw inputs, through the policy's normaliser."""
 
-    def __init__(self, settings: NetworkSettings, policy: PolicyNetwork) -> None:
+    def __init__(self, policy: PolicyNetwork) -> None:
         super().__init__()
-        self.encoder = Encoder(policy.spaces.observations, settings.encoder)
+        settings, self._codec, self._normalizer = policy.settings, policy.codec, policy.normalizer
+        self.encoder = Encoder(policy.spaces.observations, settings)
         self.stack = [TwinDense(units, settings.activation) for units in settings.hidden]
-        self.stack.append(TwinDense(math.prod(policy.codec.parts)))
+        self.stack.append(TwinDense(math.prod(self._codec.parts)))
         self.built = True
-        self.call(
-            policy.scaled(policy.initial_inputs(1)), tf.zeros([1, policy.codec.continuous_size])
-        )
+        self.call(policy.initial_inputs(1), tf.zeros([1, self._codec.size]))
 
-    def call(self, scaled: Tensors, continuous: tf.Tensor) -> tf.Tensor:
-        """Values `[2, N, joint choices]`."""
-        features = tf.stack([join_last([self.encoder.call(scaled), continuous])] * 2)
+    def call(self, inputs: Tensors, action: tf.Tensor) -> tf.Tensor:
+        """The values `[2, N]` of actions `[N, size]`."""
+        parts = self._codec.parts
+        discrete, continuous = self._codec.split(action)
+        strides = np.array([math.prod(parts[i + 1 :]) for i in range(len(parts))], np.int32)
+        taken = tf.one_hot(tf.reduce_sum(discrete * strides, axis=1), math.prod(parts))
+        return tf.reduce_sum(self.by_choice(inputs, continuous) * taken, axis=-1)
+
+    def by_choice(self, inputs: Tensors, continuous: tf.Tensor) -> tf.Tensor:
+        """Values `[2, N, every combination of discrete choices]`, the last part varying fastest."""
+        encoded = self.encoder.call(self._normalizer(inputs))
+        features = tf.stack([join_last([encoded, continuous])] * 2)
         for layer in self.stack:
             features = layer(features)
         return features
-
-    def state(self) -> State:
-        weights = (weight for layer in self.stack for weight in layer.weights)
-        return {"encoder": self.encoder.state(), "twins": numbered(weights)}

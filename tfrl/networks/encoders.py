@@ -6,23 +6,24 @@ import re
 import keras
 import tensorflow as tf
 
-from tfrl.config.inputs import encoder_for, layout_of
+from tfrl.config.inputs import encoder_for, layout_of, scaled_shape
+from tfrl.config.sections import NetworkSettings
 from tfrl.errors import InputError
 from tfrl.imports import import_callable
 from tfrl.networks.actions import join_last
-from tfrl.networks.layers import TORSO_GAIN, numbered
+from tfrl.networks.layers import TORSO_GAIN
 from tfrl.spaces import Leaf
-from tfrl.types import State, Tensors
+from tfrl.types import Tensors
 
 
 class Encoder(keras.Layer):
     """Passes each leaf through its own layer, if it has one, and joins the results."""
 
-    def __init__(self, leaves: list[Leaf], setting: str | dict[str, str]) -> None:
+    def __init__(self, leaves: list[Leaf], settings: NetworkSettings) -> None:
         super().__init__()
         self._names = tuple(leaf.name for leaf in leaves)
-        chosen = {leaf.name: encoder_for(leaf.key, setting) for leaf in leaves}
-        self.by_leaf = {name: _make(kind) for name, kind in chosen.items() if kind != "mlp"}
+        chosen = {leaf: encoder_for(leaf.key, settings.encoder) for leaf in leaves}
+        self.by_leaf = {x.name: _make(kind, x) for x, kind in chosen.items() if kind != "mlp"}
         self.built = True
 
     def call(self, scaled: Tensors) -> tf.Tensor:
@@ -44,52 +45,29 @@ class Encoder(keras.Layer):
                 f"The encoder of '{name}' cannot take rows of shape {values.shape[1:]}: {reason}"
             ) from error
 
-    def state(self) -> State:
-        return {name: numbered(layer.weights) for name, layer in self.by_leaf.items()}
 
-
-class NatureCNN(keras.Layer):
+def _nature_cnn(images: keras.KerasTensor) -> keras.KerasTensor:
     """Three convolutions and a dense layer (Mnih and others, Nature 518, 2015)."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.convolutions = [
-            keras.layers.Conv2D(filters, size, stride, **_relu())
-            for filters, size, stride in ((32, 8, 4), (64, 4, 2), (64, 3, 1))
-        ]
-        self.dense = keras.layers.Dense(512, **_relu())
-        self.built = True
-
-    def call(self, images: tf.Tensor) -> tf.Tensor:
-        images = _channels_last(images)
-        for convolution in self.convolutions:
-            images = convolution(images)
-        return self.dense(_flatten(images))
+    for filters, size, stride in ((32, 8, 4), (64, 4, 2), (64, 3, 1)):
+        images = keras.layers.Conv2D(filters, size, stride, **_relu())(images)
+    return keras.layers.Dense(512, **_relu())(keras.layers.Flatten()(images))
 
 
-class ImpalaCNN(keras.Layer):
+def _impala_cnn(images: keras.KerasTensor) -> keras.KerasTensor:
     """Three stages of a convolution, a pooling and two residual blocks (arXiv 1802.01561)."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.stages = [
-            [keras.layers.Conv2D(filters, 3, padding="same") for _ in range(5)]
-            for filters in (16, 32, 32)
-        ]
-        self.dense = keras.layers.Dense(256, **_relu())
-        self.built = True
-
-    def call(self, images: tf.Tensor) -> tf.Tensor:
-        images = _channels_last(images)
-        for entry, *blocks in self.stages:
-            images = tf.nn.max_pool2d(entry(images), ksize=3, strides=2, padding="SAME")
-            for first, second in zip(blocks[::2], blocks[1::2], strict=True):
-                images += second(tf.nn.relu(first(tf.nn.relu(images))))
-        return self.dense(_flatten(tf.nn.relu(images)))
+    for filters in (16, 32, 32):
+        entry, *blocks = (keras.layers.Conv2D(filters, 3, padding="same") for _ in range(5))
+        images = keras.layers.MaxPooling2D(3, 2, "same")(entry(images))
+        for first, second in zip(blocks[::2], blocks[1::2], strict=True):
+            images += second(keras.ops.relu(first(keras.ops.relu(images))))
+    return keras.layers.Dense(256, **_relu())(keras.layers.Flatten()(keras.ops.relu(images)))
 
 
-def _make(kind: str) -> keras.Layer:
-    factory = {"nature_cnn": NatureCNN, "impala_cnn": ImpalaCNN}.get(kind) or import_callable(kind)
+def _make(kind: str, leaf: Leaf) -> keras.Layer:
+    if convolve := {"nature_cnn": _nature_cnn, "impala_cnn": _impala_cnn}.get(kind):
+        images = keras.Input(scaled_shape(leaf))
+        return keras.Model(images, convolve(_channels_last(images)))
+    factory = import_callable(kind)
     try:
         layer = factory()
     except Exception as error:
@@ -109,14 +87,14 @@ def _flatten(values: tf.Tensor) -> tf.Tensor:
     return tf.reshape(values, [-1, math.prod(values.shape[1:])])
 
 
-def _channels_last(images: tf.Tensor) -> tf.Tensor:
+def _channels_last(images: keras.KerasTensor) -> keras.KerasTensor:
     match layout_of(tuple(images.shape[1:])):
         case "HW":
-            return images[..., None]
+            return keras.ops.expand_dims(images, -1)
         case "CHW":
-            return tf.transpose(images, [0, 2, 3, 1])
+            return keras.ops.transpose(images, [0, 2, 3, 1])
         case "SHWC":
             _, stack, height, width, channels = images.shape
-            side_by_side = tf.transpose(images, [0, 2, 3, 1, 4])
-            return tf.reshape(side_by_side, [-1, height, width, stack * channels])
+            side_by_side = keras.ops.transpose(images, [0, 2, 3, 1, 4])
+            return keras.layers.Reshape((height, width, stack * channels))(side_by_side)
     return images

@@ -1,29 +1,21 @@
-"""Dense layers, plain or noisy, and the naming of a layer's weights."""
+"""Dense layers, plain or noisy."""
 
 import math
-from collections.abc import Iterable
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from tfrl.config.settings import NetworkSettings
-from tfrl.types import State
+from tfrl.config.sections import NetworkSettings
 
 TORSO_GAIN = math.sqrt(2)
-
-
-class Dense(keras.layers.Dense):
-    """A dense layer with the call signature of `NoisyDense`."""
-
-    def call(self, inputs: tf.Tensor, noisy: bool = False) -> tf.Tensor:
-        return super().call(inputs)
 
 
 class NoisyDense(keras.layers.Dense):
     """A dense layer with factorised Gaussian noise on its weights (arXiv 1706.10295, section 3).
 
-    The noise changes only in `resample`, so an update sees the weights that its rollout saw.
+    The noise applies in training, and changes only in `resample`, so that an update sees the
+    weights that its rollout saw.
     """
 
     def __init__(self, units: int, sigma_init: float, **arguments: Any) -> None:
@@ -40,9 +32,9 @@ class NoisyDense(keras.layers.Dense):
             shape=(width + self.units,), initializer="zeros", trainable=False
         )
 
-    def call(self, inputs: tf.Tensor, noisy: bool = False) -> tf.Tensor:
+    def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
         outputs = inputs @ self.kernel + self.bias
-        if noisy:
+        if training:
             rows, columns = self.noise[: -self.units], self.noise[-self.units :]
             outputs += ((inputs * rows) @ self.kernel_sigma + self.bias_sigma) * columns
         return self.activation(outputs)
@@ -64,23 +56,4 @@ def dense(
     arguments = {"activation": activation, "kernel_initializer": initializer}
     if settings.noisy:
         return NoisyDense(units, settings.sigma_init, **arguments)
-    return Dense(units, **arguments)
-
-
-class MLP(keras.Layer):
-    """The layers of `network.hidden`."""
-
-    def __init__(self, settings: NetworkSettings, gain: float | None) -> None:
-        super().__init__()
-        self.stack = [dense(settings, n, gain, settings.activation) for n in settings.hidden]
-        self.built = True
-
-    def call(self, features: tf.Tensor, noisy: bool = False) -> tf.Tensor:
-        for layer in self.stack:
-            features = layer(features, noisy=noisy)
-        return features
-
-
-def numbered(variables: Iterable[keras.Variable]) -> State:
-    """Variables named by position. Keras's own names depend on what else a process has built."""
-    return {str(index): variable.value for index, variable in enumerate(variables)}
+    return keras.layers.Dense(units, **arguments)

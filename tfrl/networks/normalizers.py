@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfrl.config.algorithms import AlgorithmSettings
-from tfrl.config.inputs import WIDEST_SCALED_RANGE
+from tfrl.config.inputs import WIDEST_SCALED_RANGE, is_normalized, scaled_shape
+from tfrl.config.rules import AlgorithmSettings
+from tfrl.config.sections import NetworkSettings
 from tfrl.spaces import Leaf
-from tfrl.types import State, Tensors
+from tfrl.types import Tensors
 from tfrl.variables import own_variable
 
 _LIMIT = 10.0
@@ -49,16 +50,15 @@ class RunningMoments:
     def scale(self, values: tf.Tensor) -> tf.Tensor:
         return tf.clip_by_value(values * tf.math.rsqrt(self.variance + 1e-8), -_LIMIT, _LIMIT)
 
-    def state(self) -> State:
-        return {"count": self.count, "mean": self.mean, "variance": self.variance}
-
 
 class ObservationNormalizer:
     """Turns each leaf of a raw observation `[N, ...]` into floats of about unit size."""
 
-    def __init__(self, leaves: list[Leaf], normalized: set[str]) -> None:
+    def __init__(self, leaves: list[Leaf], settings: NetworkSettings) -> None:
         self._leaves = leaves
-        self._moments = {x.name: RunningMoments(x.shape) for x in leaves if x.name in normalized}
+        self._moments = {
+            x.name: RunningMoments(x.shape) for x in leaves if is_normalized(x, settings)
+        }
         # Bounds are variables so that a policy keeps its own on an env whose bounds have changed.
         self._bounds = {
             leaf.name: {
@@ -70,7 +70,7 @@ class ObservationNormalizer:
         }
 
     def __call__(self, inputs: Tensors) -> Tensors:
-        return {leaf.name: self._scale(leaf, inputs[leaf.name]) for leaf in self._leaves}
+        return inputs | {leaf.name: self._scale(leaf, inputs[leaf.name]) for leaf in self._leaves}
 
     def moments(self, inputs: Tensors, valid: tf.Tensor) -> dict[str, Moments]:
         """The moments of a rollout's inputs `[T + 1, B, ...]`."""
@@ -80,12 +80,10 @@ class ObservationNormalizer:
         for name, running in self._moments.items():
             running.update(moments[name])
 
-    def state(self) -> State:
-        return self._bounds | {name: running.state() for name, running in self._moments.items()}
-
     def _scale(self, leaf: Leaf, values: tf.Tensor) -> tf.Tensor:
         if leaf.kind == "discrete":
-            return _one_hot(leaf, values)
+            index = tf.cast(values, tf.int64) - leaf.low.astype(np.int64)
+            return tf.one_hot(tf.cast(index, tf.int32), scaled_shape(leaf)[-1])
         values = tf.cast(values, tf.float32)
         if running := self._moments.get(leaf.name):
             return running.scale(values - running.mean)
@@ -101,25 +99,12 @@ class RewardNormalizer:
 
     def __init__(self, settings: AlgorithmSettings) -> None:
         self._clip = settings.clip_rewards
-        self._moments = {"return": RunningMoments(())} if settings.normalize_rewards else {}
+        self._returns = RunningMoments(()) if settings.normalize_rewards else None
 
     def __call__(self, rewards: tf.Tensor) -> tf.Tensor:
-        if running := self._moments.get("return"):
-            rewards = running.scale(rewards)
+        rewards = self._returns.scale(rewards) if self._returns else rewards
         return tf.clip_by_value(rewards, -1.0, 1.0) if self._clip else rewards
 
-    def moments(self, running_return: tf.Tensor, valid: tf.Tensor) -> dict[str, Moments]:
-        return {name: Moments.of(running_return, valid) for name in self._moments}
-
-    def update(self, moments: dict[str, Moments]) -> None:
-        for name, running in self._moments.items():
-            running.update(moments[name])
-
-    def state(self) -> State:
-        return {name: running.state() for name, running in self._moments.items()}
-
-
-def _one_hot(leaf: Leaf, values: tf.Tensor) -> tf.Tensor:
-    """`[N, *leaf.shape, most choices]`, so that a grid of categories stays a grid."""
-    index = tf.cast(tf.cast(values, tf.int64) - leaf.low.astype(np.int64), tf.int32)
-    return tf.one_hot(index, max(leaf.choices))
+    def update(self, returns: Moments) -> None:
+        if self._returns:
+            self._returns.update(returns)

@@ -22,12 +22,12 @@ class Memory(keras.Layer):
         self.built = True
 
     def call(
-        self, features: tf.Tensor, state: tf.Tensor, first: tf.Tensor, steps: int = 1
+        self, features: tf.Tensor, state: tf.Tensor, episode_start: tf.Tensor, steps: int = 1
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Outputs `[steps * B, size]` and the last state. `first` marks episodes' first rows."""
+        """Outputs `[steps * B, size]` and the last state."""
         # One large product for all steps leaves only the recurrent one inside the loop.
         driven = self.from_input(features)
-        kept = 1 - tf.cast(first, tf.float32)[:, None]
+        kept = 1 - tf.cast(episode_start, tf.float32)[:, None]
         kernel = tf.convert_to_tensor(self.from_state)
         cell = _lstm if self._is_lstm else _gru
 

@@ -3,16 +3,16 @@
 import keras
 import tensorflow as tf
 
-from tfrl.config.settings import NetworkSettings
+from tfrl.config.sections import NetworkSettings
 from tfrl.networks.actions import join_last
 from tfrl.networks.encoders import Encoder
-from tfrl.networks.layers import MLP, numbered
+from tfrl.networks.layers import dense
 from tfrl.networks.recurrence import Memory
-from tfrl.spaces import Spaces
-from tfrl.types import State, Tensors
+from tfrl.spaces import Leaf
+from tfrl.types import Tensors
 
 # Inputs that a network with memory takes besides the observation.
-EPISODE_START = "first"
+EPISODE_START = "episode_start"
 PREVIOUS_ACTION = "previous_action"
 PREVIOUS_REWARD = "previous_reward"
 
@@ -21,21 +21,23 @@ class Torso(keras.Layer):
     """`role` is the key of this torso's state in the dict of memories that it is given."""
 
     def __init__(
-        self, spaces: Spaces, settings: NetworkSettings, gain: float | None, role: str
+        self, leaves: list[Leaf], settings: NetworkSettings, gain: float | None, role: str
     ) -> None:
         super().__init__()
         self._role = role
-        self.encoder = Encoder(spaces.observations, settings.encoder)
-        self.hidden = MLP(settings, gain)
+        self.encoder = Encoder(leaves, settings)
+        self.hidden = [dense(settings, n, gain, settings.activation) for n in settings.hidden]
         has_memory = settings.memory != "none"
         self.memory = Memory(settings.memory, settings.memory_size) if has_memory else None
         self.built = True
 
     def call(
-        self, inputs: Tensors, *, memory: Tensors, steps: int = 1, noisy: bool = False
+        self, inputs: Tensors, memory: Tensors, steps: int = 1, noisy: bool = False
     ) -> tuple[tf.Tensor, Tensors]:
         """Features `[steps * B, ...]` of scaled inputs in time-major order, and the new memory."""
-        features = self.hidden(self.encoder.call(inputs), noisy=noisy)
+        features = self.encoder.call(inputs)
+        for layer in self.hidden:
+            features = layer(features, training=noisy)
         if self.memory is None:
             return features, {}
         pieces = [features]
@@ -50,10 +52,3 @@ class Torso(keras.Layer):
 
     def initial_memory(self, count: int) -> Tensors:
         return {self._role: tf.zeros([1, count, self.memory.state_size])} if self.memory else {}
-
-    def state(self) -> State:
-        return {
-            "encoder": self.encoder.state(),
-            "hidden": numbered(self.hidden.weights),
-            "memory": numbered(self.memory.weights if self.memory else ()),
-        }

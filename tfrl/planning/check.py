@@ -9,9 +9,9 @@ import warnings
 import numpy as np
 from gymnasium.utils.env_checker import check_env
 
-from tfrl.config.algorithms import ALGORITHMS
+from tfrl.config.algorithms import ALGORITHMS, FIRST_CHOICE
 from tfrl.config.loading import load_config
-from tfrl.config.settings import EnvSettings
+from tfrl.config.sections import EnvSettings
 from tfrl.envs.factory import EnvFactory
 from tfrl.envs.graph.lookup import check_graph_form
 from tfrl.envs.probe import EnvFacts, probe, random_actions, trial_step
@@ -31,7 +31,7 @@ _STEPS_BETWEEN_STATES = 707  # not round, so that states fall in mid-episode
 class Findings:
     facts: list[tuple[str, str]]
     notes: list[str]  # worth knowing
-    problem: str | None  # worth mending
+    problem: str | None  # worth fixing
 
 
 def check(settings: EnvSettings) -> Findings:
@@ -53,13 +53,13 @@ def check(settings: EnvSettings) -> Findings:
     refused = {label.removeprefix("not ") for label, _ in refusals}
 
     rate, states = _play(factory, facts)
-    backend = configs["ppo"].env.backend
+    backend = configs[FIRST_CHOICE].env.backend
     exact = backend == "graph" or (
         backend != "native" and all(_comes_back(factory, facts, state) for state in states)
     )
     rows = [
         ("observations", str(spaces.observation_space)),
-        *(("", describe_input(leaf, configs["ppo"])) for leaf in spaces.observations),
+        *(("", describe_input(leaf, configs[FIRST_CHOICE])) for leaf in spaces.observations),
         ("actions", str(spaces.action_space)),
         ("masks", f"from the env's {spaces.mask_source}" if spaces.mask_source else "none"),
         ("time limit", f"{facts.time_limit:,} steps" if facts.time_limit else "none"),

@@ -6,37 +6,19 @@ from pathlib import Path
 
 import psutil
 
-from tfrl.config.algorithms import ImpalaSettings, OffPolicySettings, SILCRSettings
-from tfrl.config.settings import Config
+from tfrl.config.rules import AlgorithmSettings, Task
 from tfrl.errors import InputError
-from tfrl.spaces import Spaces
 
 
-def step_bytes(spaces: Spaces) -> int:
-    """What one stored step takes: inputs, action, reward and status."""
-    inputs = sum(leaf.size * leaf.stored_dtype.itemsize for leaf in spaces.inputs)
-    return inputs + 4 * sum(leaf.size for leaf in spaces.actions) + 5
-
-
-def check_memory(config: Config, spaces: Spaces) -> None:
-    settings, step = config.algorithm, step_bytes(spaces)
-    rollout = step * settings.rollout_steps
-    envs = config.env.count * (1 if config.run.cluster else settings.collectors)
-    needs = {"A rollout of all envs (env.count x algorithm.rollout_steps)": rollout * envs}
-    if isinstance(settings, ImpalaSettings):
-        unrolls = settings.batch_size + settings.queue_size * config.env.count
-        needs["The queue (algorithm.batch_size and queue_size)"] = rollout * unrolls
-    if isinstance(settings, OffPolicySettings):
-        needs["The replay buffer (algorithm.buffer_size)"] = step * settings.buffer_size
-        needs["A batch (algorithm.batch_size)"] = 2 * step * settings.batch_size
-    if isinstance(settings, SILCRSettings):
-        needs["The expert buffer (algorithm.expert_buffer_size)"] = (
-            step * settings.expert_buffer_size
-        )
-    widths = [1, *config.network.hidden]
-    weights = sum(a * b for a, b in itertools.pairwise(widths))
-    if config.network.memory != "none":
-        weights += 4 * config.network.memory_size**2
+def check_memory(settings: AlgorithmSettings, task: Task) -> None:
+    envs = task.env.count * (1 if task.run.cluster else settings.actor_count or 1)
+    held = settings.steps_held(task) | {
+        "A rollout of all envs (env.count x algorithm.rollout_steps)": envs * settings.rollout_steps
+    }
+    needs = {holder: steps * task.spaces.step_bytes for holder, steps in held.items()}
+    weights = sum(a * b for a, b in itertools.pairwise([1, *task.network.hidden]))
+    if task.network.memory != "none":
+        weights += 4 * task.network.memory_size**2
     needs["The network (network.hidden and memory_size)"] = 16 * weights  # with Adam's slots
 
     largest, have = max(needs, key=needs.__getitem__), _machine_memory()

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import gymnasium as gym
 
-from tfrl.config.algorithms import OffPolicySettings
 from tfrl.config.loading import dotted, load_config
+from tfrl.config.sections import NetworkSettings
 from tfrl.config.settings import Config
 from tfrl.envs.factory import EnvCallable, EnvFactory
 from tfrl.envs.graph.lookup import check_graph_form
@@ -66,7 +66,7 @@ def make_plan(request: Config, make: EnvCallable | None = None, *, resuming: boo
         raise
     factory = EnvFactory(config.env, make)
     plan = Plan(request, config, factory, facts, parent, env)
-    instances = config.env.count * config.algorithm.collectors
+    instances = config.env.count * (config.algorithm.actor_count or 1)
     alone = instances == 1 and config.env.backend == "sync" and not config.run.cluster
     if not alone or config.run.eval_episodes or facts.needs_own_thread:
         plan.close()
@@ -84,15 +84,8 @@ def make_plan(request: Config, make: EnvCallable | None = None, *, resuming: boo
 def _check_parent(parent: State, config: Config, facts: EnvFacts) -> None:
     if difference := spaces_from_json(parent["spaces"]).difference(facts.spaces):
         raise InputError(f"The policy of run.init_from does not fit this env: {difference}.")
-    theirs = Config.model_validate(parent["config"])
-    if isinstance(theirs.algorithm, OffPolicySettings) != isinstance(
-        config.algorithm, OffPolicySettings
-    ):
-        raise InputError(
-            f"run.init_from was trained by {theirs.algorithm.name}, whose policy has another form "
-            f"than that of {config.algorithm.name}."
-        )
-    for key, value in theirs.network.model_dump(exclude={"sigma_init", "log_std_init"}).items():
+    theirs = NetworkSettings.model_validate(parent["config"]["network"])
+    for key, value in theirs.model_dump(exclude={"sigma_init", "log_std_init"}).items():
         if getattr(config.network, key) != value:
             raise InputError(
                 f"network.{key} is {getattr(config.network, key)}, but {value} in run.init_from. "

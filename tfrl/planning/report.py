@@ -41,9 +41,6 @@ def announce(plan: Plan) -> None:
         log.info(f"  action_mask: from the env's {source}")
     if plan.facts.has_graph_form and "env.backend" in chosen:
         log.info("  This env has a graph form: env.backend=graph would be much faster.")
-    warmup = values.get("algorithm.warmup_steps", 0)
-    if warmup >= plan.config.run.steps:
-        log.warning(f"The run ends within algorithm.warmup_steps ({warmup:,}), so it cannot learn.")
 
 
 def describe_input(leaf: Leaf, config: Config) -> str:

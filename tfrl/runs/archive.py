@@ -14,7 +14,7 @@ from tfrl.errors import InputError
 from tfrl.runs.files import replacing
 from tfrl.types import State
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _MANIFEST = "manifest.json"
 _ARRAY = "$array"

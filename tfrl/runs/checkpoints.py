@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tfrl.errors import InputError, nearest
 from tfrl.runs.archive import Damaged, read_archive, write_archive
+from tfrl.runs.migration import upgrade
 from tfrl.types import State
 
 log = logging.getLogger("tfrl")
@@ -35,7 +36,7 @@ class Checkpoints:
         paths = self._newest_first()
         for path in paths:
             try:
-                return read_archive(path)
+                return upgrade(read_archive(path))
             except Damaged as damage:
                 log.warning("%s is damaged (%s). Trying the one before it.", path, damage)
         if paths:
@@ -44,7 +45,7 @@ class Checkpoints:
 
     def best(self) -> State | None:
         try:
-            return read_archive(self._best) if self._best.exists() else None
+            return upgrade(read_archive(self._best)) if self._best.exists() else None
         except Damaged as damage:
             log.warning("%s is damaged (%s), and is not used.", self._best, damage)
             return None

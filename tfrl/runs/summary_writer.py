@@ -6,7 +6,6 @@ import textwrap
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -53,13 +52,12 @@ class SummaryWriter:
         entries = [Summary.Value(tag=tag, simple_value=value) for tag, value in values.items()]
         self._summary(Summary(value=entries), step)
 
-    def histograms(self, tree: Mapping[str, Any], step: int, prefix: str = "weights") -> None:
-        for name, item in tree.items():
-            if isinstance(item, Mapping):
-                self.histograms(item, step, f"{prefix}/{name}")
-            elif item.trainable:
-                entry = Summary.Value(tag=f"{prefix}/{name}", histo=_histogram(np.asarray(item)))
-                self._summary(Summary(value=[entry]), step)
+    def histograms(self, variables: Mapping[str, tf.Variable], step: int) -> None:
+        trained = {name: x.numpy() for name, x in variables.items() if x.trainable}
+        entries = [
+            Summary.Value(tag=f"weights/{k}", histo=_histogram(x)) for k, x in trained.items()
+        ]
+        self._summary(Summary(value=entries), step)
 
     def clip(self, frames: Sequence[np.ndarray], rate: float, step: int) -> None:
         """TensorBoard has no video, but its image tab plays a GIF."""

@@ -9,10 +9,9 @@ import numpy as np
 
 from tfrl.serving import limits
 from tfrl.serving.errors import RequestError, unknown
+from tfrl.types import Arrays
 
 DEFAULT_SIGNATURE = "serving_default"
-
-Arrays = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)

@@ -1,64 +1,94 @@
 """A thread for each actor, which feeds it weights and hands on what it delivers."""
 
 import contextlib
-import functools
+import itertools
 import threading
 import time
 from collections.abc import Callable
 
-from tfrl.config.algorithms import AsynchronousSettings, ImpalaSettings
+import numpy as np
+
 from tfrl.envs.steps import Episodes
 from tfrl.planning.plan import Plan
-from tfrl.trainers.actor import Actor, ActorOutput, Working
-from tfrl.trainers.metrics import HostMetrics, Sums
-from tfrl.trainers.weights import ParameterStore
+from tfrl.trainers.actor import Actor, ActorOutput, LocalActor
+from tfrl.trainers.metrics import HostMetrics
+from tfrl.trainers.weights import Weights
 from tfrl.types import State
 
 _CLOSE_SECONDS = 3.0
 
 
 class ActorPool:
-    """`deliver` runs on the actor's thread, and may block until `stopping` is set."""
+    """Actors pull `weights`, which need no lock since swapping one reference is atomic.
+
+    `deliver` runs on the actor's thread, and may block through `wait_for`.
+    """
 
     def __init__(
-        self, plan: Plan, start: int, store: ParameterStore, deliver: Callable[[ActorOutput], None]
+        self,
+        plan: Plan,
+        start: int,
+        weights: Weights,
+        metrics: HostMetrics,
+        deliver: Callable[[ActorOutput], None],
+        *,
+        sends_gradients: bool = False,
+        pull_every: int = 1,
     ) -> None:
-        settings = plan.config.algorithm
-        assert isinstance(settings, AsynchronousSettings)
-        self.measures = HostMetrics()
-        self.stopping = threading.Event()
-        self.failure: BaseException | None = None
-        self._store, self._deliver = store, deliver
-        self._pull_every = settings.pull_every if isinstance(settings, ImpalaSettings) else 1
+        self.weights, self._metrics = weights, metrics
+        self._deliver, self._pull_every = deliver, pull_every
+        self.changed, self._stopping = threading.Condition(), False
+        self._failure: BaseException | None = None
         self._episodes, self._episodes_lock = Episodes(), threading.Lock()
 
         with contextlib.ExitStack() as stack:
-            make: Callable[[int, int], Working] = functools.partial(Actor, plan)
+            make: Callable[[Plan, bool, int, int], Actor] = LocalActor
             if plan.config.run.cluster:
                 from tfrl.trainers.ray import Cluster
 
                 make = stack.enter_context(contextlib.closing(Cluster(plan))).make_actor
             self._actors = [
-                stack.enter_context(contextlib.closing(make(start, index)))
-                for index in range(settings.actors)
+                stack.enter_context(contextlib.closing(make(plan, sends_gradients, start, index)))
+                for index in range(plan.config.algorithm.actor_count)
             ]
             self._close_all = stack.pop_all().close
         self._threads = [
             threading.Thread(target=self._drive, args=[actor], name="tfrl-actor", daemon=True)
             for actor in self._actors
         ]
+
+    def start(self) -> None:
         for thread in self._threads:
             thread.start()
 
+    def publish(self, vector: np.ndarray) -> None:
+        self.weights = Weights(self.weights.version + 1, vector)
+
+    def log_lag(self, output: ActorOutput) -> None:
+        self._metrics.add("actors/policy_lag", self.weights.version - output.version)
+
+    def wait_for(self, is_ready: Callable[[], object]) -> bool:
+        """Wait while holding `changed`, and say whether the pool is still running."""
+        self.changed.wait_for(lambda: self._stopping or is_ready())
+        return not self._stopping
+
+    def state(self) -> State:
+        return {}  # the actors' envs are not saved
+
+    def restore(self, state: State) -> bool:
+        return False
+
     def take_episodes(self) -> Episodes:
-        if self.failure is not None:
-            raise self.failure
+        if self._failure is not None:
+            raise self._failure
         with self._episodes_lock:
             episodes, self._episodes = self._episodes, Episodes()
         return episodes
 
     def close(self) -> None:
-        self.stopping.set()
+        with self.changed:
+            self._stopping = True
+            self.changed.notify_all()
         for actor in self._actors:
             actor.interrupt()
         self._join()
@@ -70,40 +100,21 @@ class ActorPool:
         for thread in self._threads:
             thread.join(max(deadline - time.monotonic(), 0))
 
-    def _drive(self, actor: Working) -> None:
+    def _drive(self, actor: Actor) -> None:
         try:
-            while not self.stopping.is_set():
-                published = self._store.newest
-                for _ in range(self._pull_every):
-                    output = actor.work(published)
-                    with self._episodes_lock:
-                        self._episodes.merge(output.episodes)
-                    ready = time.perf_counter()
-                    self._deliver(output)
-                    self.measures.add_seconds(
-                        actor_collecting=output.seconds, actor_waiting=time.perf_counter() - ready
-                    )
-                    if self.stopping.is_set():
-                        break
+            for turn in itertools.count():
+                if self._stopping:
+                    return
+                if turn % self._pull_every == 0:
+                    weights = self.weights
+                output = actor.work(weights)
+                with self._episodes_lock:
+                    self._episodes.merge(output.episodes)
+                ready = time.perf_counter()
+                self._deliver(output)
+                self._metrics.add_seconds(
+                    actor_collecting=output.seconds, actor_waiting=time.perf_counter() - ready
+                )
         except BaseException as error:
-            if not self.stopping.is_set():
-                self.failure = error
-                self.stopping.set()
-
-
-class ActorTrainer:
-    """The half of a `Trainer` that is the same wherever actors play. Their envs are not saved."""
-
-    _pool: ActorPool
-
-    def take_episodes(self) -> Episodes:
-        return self._pool.take_episodes()
-
-    def take_measures(self) -> Sums:
-        return self._pool.measures.take()
-
-    def state(self) -> State:
-        return {}
-
-    def restore(self, state: State) -> bool:
-        return False
+            if not self._stopping:
+                self._failure = self._failure or error

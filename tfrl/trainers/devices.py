@@ -2,7 +2,6 @@
 
 import logging
 
-from tfrl.config.algorithms import AsynchronousSettings, OffPolicySettings
 from tfrl.config.loading import load_config
 from tfrl.config.settings import Config
 from tfrl.errors import InputError
@@ -15,17 +14,17 @@ _WIDEST_SMALL_LAYER = 128
 
 
 def start_for(config: Config) -> None:
-    settings, network = config.algorithm, config.network
+    network = config.network
     widths = [*network.hidden, network.memory_size if network.memory != "none" else 0]
     is_small = not uses_convolutions(config) and max(widths) <= _WIDEST_SMALL_LAYER
     # Each actor blocks one of the pool's threads while its envs step.
-    actors = settings.actors if isinstance(settings, AsynchronousSettings) else 0
+    actors = config.algorithm.actor_count
     start_tensorflow(
         intra_op_threads=1 if is_small else 0,
         inter_op_threads=actors + max(core_count(), 2) if actors else 0,
         convolutions=uses_convolutions(config),
     )
-    if not is_small or isinstance(settings, OffPolicySettings):
+    if not is_small:
         keep_freed_memory()
 
 
@@ -38,13 +37,13 @@ def place(config: Config, *, fall_back: bool = False) -> Config:
         for device in tf.config.list_logical_devices()
     }
     config = with_defaults(config, {"run.device": "gpu" if "gpu:0" in present else "cpu"})
-    if missing := [name for name in config.run.devices if _indexed(name) not in present]:
+    if missing := [name for name in config.run.devices if not {name, f"{name}:0"} & present]:
         if not fall_back:
             raise InputError(
                 f"run.device asks for {missing[0]}, but TensorFlow sees only "
                 f"{', '.join(sorted(present))}. A GPU needs its driver and the 'gpu' extra."
             )
-        log.warning(f"This run trained on {missing[0]}, which is not here. Going on with the CPU.")
+        log.warning(f"This run trained on {missing[0]}, which is not here. Continuing on the CPU.")
         config = load_config(config, {"run.device": "cpu", "run.jit": "auto"})
     if config.run.deterministic:
         tf.config.experimental.enable_op_determinism()
@@ -53,12 +52,3 @@ def place(config: Config, *, fall_back: bool = False) -> Config:
     loops = config.network.memory != "none" and config.env.backend != "graph"
     on_gpu = config.run.devices[0].startswith("gpu")
     return with_defaults(config, {"run.jit": on_gpu or not (uses_convolutions(config) or loops)})
-
-
-def device_names(config: Config) -> list[str]:
-    """The devices as TensorFlow names them."""
-    return [f"/device:{_indexed(name).upper()}" for name in config.run.devices]
-
-
-def _indexed(name: str) -> str:
-    return name if ":" in name else f"{name}:0"

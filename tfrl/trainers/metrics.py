@@ -1,10 +1,7 @@
 """Means of metrics that are measured in Python, and shares of the time that training takes."""
 
-import collections
 import threading
 from collections.abc import Mapping
-
-Sums = dict[str, tuple[float, float]]
 
 
 class HostMetrics:
@@ -12,7 +9,7 @@ class HostMetrics:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._sums: Sums = collections.defaultdict(lambda: (0.0, 0.0))
+        self._sums: dict[str, tuple[float, float]] = {}
 
     def add(self, name: str, value: float) -> None:
         self.merge({name: (value, 1.0)})
@@ -25,14 +22,10 @@ class HostMetrics:
     def merge(self, sums: Mapping[str, tuple[float, float]]) -> None:
         with self._lock:
             for name, (total, count) in sums.items():
-                before = self._sums[name]
+                before = self._sums.get(name, (0.0, 0.0))
                 self._sums[name] = before[0] + total, before[1] + count
 
-    def take(self) -> Sums:
-        with self._lock:
-            sums = dict(self._sums)
-            self._sums.clear()
-        return sums
-
     def take_means(self) -> dict[str, float]:
-        return {name: total / count for name, (total, count) in self.take().items() if count}
+        with self._lock:
+            sums, self._sums = self._sums, {}
+        return {name: total / count for name, (total, count) in sums.items() if count}

@@ -1,68 +1,62 @@
-"""IMPALA: actors fill a bounded queue, and `tf.data` batches it for the learner."""
+"""Actors fill a bounded queue with rollouts, and `tf.data` batches it for the learner."""
 
 import collections
-import threading
 import time
+from typing import Any
 
 import tensorflow as tf
 
-from tfrl.config.algorithms import ImpalaSettings
 from tfrl.data import pipelines
 from tfrl.data.rollout import Rollout
 from tfrl.graphs import graph_function
-from tfrl.learning.learner import Learner
+from tfrl.learning.agent import Agent
 from tfrl.planning.plan import Plan
 from tfrl.trainers.actor import ActorOutput
-from tfrl.trainers.actor_pool import ActorPool, ActorTrainer
-from tfrl.trainers.devices import device_names
+from tfrl.trainers.actor_pool import ActorPool
+from tfrl.trainers.metrics import HostMetrics
 from tfrl.trainers.trainer import SECONDS_PER_CALL, compiled_update
-from tfrl.trainers.weights import ParameterStore, pack
+from tfrl.trainers.weights import Weights, flatten
+from tfrl.variables import named_variables
 
 
-class QueuedTrainer(ActorTrainer):
-    def __init__(self, plan: Plan, learner: Learner, start: int) -> None:
+class QueuedTrainer:
+    def __init__(self, plan: Plan, agent: Agent, metrics: HostMetrics, start: int) -> None:
         config = plan.config
-        assert isinstance(config.algorithm, ImpalaSettings)
-        self._learner, self._device = learner, device_names(config)[0]
-        self._batch_size = config.algorithm.batch_size
-        self._capacity = max(config.algorithm.queue_size, -(-self._batch_size // config.env.count))
+        settings: Any = config.algorithm
+        self._agent, self._metrics, self._device = agent, metrics, config.run.device_names[0]
+        self._batch_size = settings.batch_size
+        self._capacity = max(settings.queue_size, -(-self._batch_size // config.env.count))
         self._queue: collections.deque[ActorOutput] = collections.deque()
-        self._changed = threading.Condition()
         self._unrolls = 0  # delivered and not yet learnt from
-        self._closed = False
-        self._batches: tf.data.Iterator | None = None
-        self._learn = compiled_update(config, learner)
+        self._batches: Any = None
+        self._learn = compiled_update(agent, config.run)
         self._step = graph_function(self._learn_next_batch)
-        self._store = ParameterStore(learner)
-        self._pool = ActorPool(plan, start, self._store, self._put)
+        self._shared = [*named_variables(agent.policy).values()]
+        weights = Weights(int(agent.counters.updates), flatten(self._shared).numpy())
+        self.source = ActorPool(
+            plan, start, weights, metrics, self._put, pull_every=settings.pull_every
+        )
+        self.source.start()
 
     def advance(self, until_steps: int) -> None:
         deadline = time.perf_counter() + SECONDS_PER_CALL
         continues = True
         while continues and (started := time.perf_counter()) < deadline:
             # Waiting here, and not inside the pipeline, leaves this thread free to hear a signal.
-            with self._changed:
-                has_batch = self._changed.wait_for(
+            with self.source.changed:
+                has_batch = self.source.changed.wait_for(
                     lambda: self._unrolls >= self._batch_size, SECONDS_PER_CALL
                 )
                 self._unrolls -= self._batch_size * has_batch
             ready = time.perf_counter()
             if has_batch:
-                self._pool.measures.add("actors/queue_depth", len(self._queue))
+                self._metrics.add("actors/queue_depth", len(self._queue))
                 self._batches = self._batches or self._open_pipeline()
                 weights, steps, is_finite = self._step()
                 continues = bool(is_finite) and int(steps) < until_steps
                 if is_finite:
-                    self._store.publish(weights.numpy())
-            self._pool.measures.add_seconds(
-                waiting=ready - started, updating=time.perf_counter() - ready
-            )
-
-    def close(self) -> None:
-        with self._changed:
-            self._closed = True
-            self._changed.notify_all()
-        self._pool.close()
+                    self.source.publish(weights.numpy())
+            self._metrics.add_seconds(waiting=ready - started, updating=time.perf_counter() - ready)
 
     def _open_pipeline(self) -> tf.data.Iterator:
         like = tf.nest.map_structure(
@@ -73,25 +67,26 @@ class QueuedTrainer(ActorTrainer):
             return iter(pipelines.prefetched_to(self._device, batches))
 
     def _learn_next_batch(self) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        assert self._batches is not None
-        learner = self._learner
+        agent = self._agent
         with tf.control_dependencies([self._learn(self._batches.get_next())]):
-            return pack(learner), learner.counters.steps.read_value(), learner.meter.is_finite()
+            return (
+                flatten(self._shared),
+                agent.counters.steps.read_value(),
+                agent.metrics.is_finite(),
+            )
 
     def _put(self, output: ActorOutput) -> None:
-        with self._changed:
-            self._changed.wait_for(lambda: self._closed or len(self._queue) < self._capacity)
-            if not self._closed:
+        with self.source.changed:
+            if self.source.wait_for(lambda: len(self._queue) < self._capacity):
                 self._queue.append(output)
                 self._unrolls += output.payload.valid.shape[1]
-                self._changed.notify_all()
+                self.source.changed.notify_all()
 
     def _get(self) -> Rollout:
-        with self._changed:
-            self._changed.wait_for(lambda: self._closed or self._queue)
-            if not self._queue:
+        with self.source.changed:
+            if not self.source.wait_for(lambda: self._queue):
                 raise StopIteration  # which ends the dataset
             output = self._queue.popleft()
-            self._changed.notify_all()
-        self._pool.measures.add("actors/policy_lag", self._store.newest.version - output.version)
+            self.source.changed.notify_all()
+        self.source.log_lag(output)
         return output.payload

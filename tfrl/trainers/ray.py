@@ -16,7 +16,6 @@ from typing import TYPE_CHECKING, Any
 
 import ray
 
-from tfrl.config.algorithms import AsynchronousSettings
 from tfrl.errors import InputError, RunError
 from tfrl.planning.plan import Plan
 from tfrl.trainers import devices
@@ -33,31 +32,32 @@ _JOIN_SECONDS = 15
 
 class Cluster:
     def __init__(self, plan: Plan) -> None:
-        self._plan = dataclasses.replace(plan, parent=None, spare_env=None)
         self._stored: tuple[int, Any] = (-1, None)
         self._storing = threading.Lock()
         with tempfile.TemporaryDirectory() as folder:
             has_modules = copy_user_modules(Path(folder))
             _join(str(plan.config.run.cluster), {"working_dir": folder} if has_modules else {})
-        assert isinstance(plan.config.algorithm, AsynchronousSettings)
-        actors, cpus = plan.config.algorithm.actors, ray.cluster_resources().get("CPU", 0)
+        actors, cpus = plan.config.algorithm.actor_count, ray.cluster_resources().get("CPU", 0)
         if cpus < actors:
             log.warning(f"The cluster has {cpus:g} CPUs for {actors} actors. The rest will wait.")
 
-    def make_actor(self, start: int, index: int) -> "RemoteActor":
+    def make_actor(
+        self, plan: Plan, sends_gradients: bool, start: int, index: int
+    ) -> "RemoteActor":
+        plan = dataclasses.replace(plan, parent=None, spare_env=None)
         hosted = ray.remote(_HostedActor).options(
             num_cpus=1,
-            max_restarts=self._plan.config.env.max_restarts,
+            max_restarts=plan.config.env.max_restarts,
             max_task_retries=-1,
             scheduling_strategy="SPREAD",
         )
-        return RemoteActor(self, hosted.remote(self._plan, start, index), index)
+        return RemoteActor(self, hosted.remote(plan, sends_gradients, start, index), index)
 
-    def reference_to(self, published: "Weights") -> Any:
+    def reference_to(self, weights: "Weights") -> Any:
         """Each version enters the object store once, however many actors pull it."""
         with self._storing:
-            if published.version > self._stored[0]:
-                self._stored = published.version, ray.put(published)
+            if weights.version > self._stored[0]:
+                self._stored = weights.version, ray.put(weights)
             return self._stored[1]
 
     def close(self) -> None:
@@ -72,9 +72,9 @@ class RemoteActor:
         self._interrupted = False
         self._weights: tuple[int, Any] = (-1, None)
 
-    def work(self, published: "Weights") -> "ActorOutput":
-        if published.version != self._weights[0]:
-            self._weights = published.version, self._cluster.reference_to(published)
+    def work(self, weights: "Weights") -> "ActorOutput":
+        if weights.version != self._weights[0]:
+            self._weights = weights.version, self._cluster.reference_to(weights)
         pending = self._handle.work.remote(self._weights[1])
         while not ray.wait([pending], timeout=0.5)[0]:
             if self._interrupted:
@@ -97,17 +97,18 @@ class RemoteActor:
 class _HostedActor:
     """Runs in a Ray worker, and starts TensorFlow there as a run of its own would."""
 
-    def __init__(self, plan: Plan, start: int, index: int) -> None:
+    def __init__(self, plan: Plan, sends_gradients: bool, start: int, index: int) -> None:
         devices.start_for(plan.config)
-        from tfrl.trainers.actor import Actor
+        from tfrl.trainers.actor import LocalActor
 
         self._was_restarted = ray.get_runtime_context().was_current_actor_reconstructed
         # Ray repeats the arguments, which would repeat the episodes that were played before.
-        self._actor = Actor(plan, secrets.randbits(31) if self._was_restarted else start, index)
+        start = secrets.randbits(31) if self._was_restarted else start
+        self._actor = LocalActor(plan, sends_gradients, start, index)
 
-    def work(self, published: "Weights") -> tuple["ActorOutput", bool]:
+    def work(self, weights: "Weights") -> tuple["ActorOutput", bool]:
         was_restarted, self._was_restarted = self._was_restarted, False
-        return self._actor.work(published), was_restarted
+        return self._actor.work(weights), was_restarted
 
     def close(self) -> None:
         self._actor.close()

@@ -7,31 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfrl.learning.learner import Learner
-
 
 class Weights(NamedTuple):
-    version: int  # the number of updates behind these weights
-    weights: np.ndarray  # networks and normalisers, as one float32 vector
+    version: int  # the number of updates behind them
+    vector: np.ndarray  # networks and normalisers, as float32
 
 
-class ParameterStore:
-    """Holds the newest version. Swapping one reference is atomic, so it needs no lock."""
-
-    def __init__(self, learner: Learner) -> None:
-        self.newest = Weights(int(learner.counters.updates), pack(learner).numpy())
-
-    def publish(self, weights: np.ndarray) -> None:
-        self.newest = Weights(self.newest.version + 1, weights)
-
-
-def pack(learner: Learner) -> tf.Tensor:
-    return flatten(tf.nest.flatten(learner.networks()))
-
-
-def unpack(learner: Learner, weights: tf.Tensor) -> None:
-    variables = tf.nest.flatten(learner.networks())
-    for variable, value in zip(variables, split_like(variables, weights), strict=True):
+def unpack(variables: Sequence[tf.Variable], vector: tf.Tensor) -> None:
+    for variable, value in zip(variables, split_like(variables, vector), strict=True):
         variable.assign(value)
 
 

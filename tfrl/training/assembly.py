@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import pkgutil
 import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -9,23 +10,18 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfrl.algorithms.sac import SoftActorCritic
 from tfrl.errors import InputError, RunError
-from tfrl.inference.restoring import from_network
-from tfrl.learning.learner import Learner
+from tfrl.inference.restoring import from_network, rebuild_policy
+from tfrl.learning.agent import Agent
 from tfrl.planning.plan import Plan
 from tfrl.runs.display import Display
 from tfrl.runs.folder import RunFolder
+from tfrl.runs.migration import named_state
 from tfrl.runs.progress import Callback
 from tfrl.runs.space_json import spaces_from_json
 from tfrl.runs.summary_writer import SummaryWriter
 from tfrl.seeds import derive_seed
-from tfrl.trainers.devices import device_names
-from tfrl.trainers.off_policy import OffPolicyTrainer
-from tfrl.trainers.on_policy import OnPolicyTrainer
-from tfrl.trainers.queued import QueuedTrainer
-from tfrl.trainers.shared import SharedNetworkTrainer
-from tfrl.trainers.trainer import Trainer, make_learner
+from tfrl.trainers.metrics import HostMetrics
 from tfrl.training.checkpointer import Checkpointer, LoopState
 from tfrl.training.evaluator import Evaluator
 from tfrl.training.loop import Loop
@@ -44,87 +40,93 @@ def run_training(
     stop: StopRequest,
 ) -> dict[str, Any]:
     config = plan.config
-    standing = LoopState(**checkpoint["standing"]) if checkpoint else LoopState()
+    state = LoopState(**checkpoint["loop"]) if checkpoint else LoopState()
     with contextlib.ExitStack() as stack:
 
         def closing(resource: Any) -> Any:
             return stack.enter_context(contextlib.closing(resource))
 
-        with tf.device(device_names(config)[0]):
-            learner = _prepare_learner(plan, checkpoint)
-            trainer = closing(_make_trainer(plan, learner, standing.steps))
-            if checkpoint and not trainer.restore(checkpoint["trainer"]) and standing.steps:
+        with tf.device(config.run.device_names[0]):
+            agent = _prepare_agent(plan, checkpoint)
+            metrics = HostMetrics()
+            trainer = pkgutil.resolve_name(config.algorithm.trainer)(
+                plan, agent, metrics, state.steps
+            )
+            source = closing(trainer.source)
+            if checkpoint and not source.restore(checkpoint["trainer"]) and state.steps:
                 log.warning(
                     "The learner resumes exactly, but the envs cannot be brought back to where "
                     "they were, so their episodes start again."
                 )
-                standing.exact_resume = False
-            records = Checkpointer(plan, folder, learner, standing)
+                state.exact_resume = False
+            checkpointer = Checkpointer(plan, folder, agent, state)
             evaluator = None
             if config.run.eval_episodes:
-                policy = from_network(learner.policy, records.header())
+                policy = from_network(agent.policy, checkpointer.header())
                 evaluator = closing(Evaluator(plan, policy, stop.check))
 
             folder.write_config(config)
-            board = closing(
+            writer = closing(
                 SummaryWriter(folder.tensorboard, checkpoint["tensorboard"] if checkpoint else {})
             )
             if not checkpoint or checkpoint["config"] != config.model_dump():
-                board.config(config, standing.steps)
-            display = closing(Display(standing.steps, config.run.steps))
+                writer.config(config, state.steps)
+            display = closing(Display(state.steps, config.run.steps))
             loop = Loop(
                 config,
-                learner,
+                agent,
                 trainer,
+                metrics,
                 evaluator,
-                records,
-                board,
+                checkpointer,
+                writer,
                 display,
-                standing,
+                state,
                 stop,
                 callbacks,
             )
-            with _explained(folder, standing, stop):
+            with _explained(folder, state, stop):
                 if not checkpoint:
                     loop.save()
                 return loop.run()
 
 
 @contextlib.contextmanager
-def _explained(folder: RunFolder, standing: LoopState, stop: StopRequest) -> Iterator[None]:
+def _explained(folder: RunFolder, state: LoopState, stop: StopRequest) -> Iterator[None]:
     """Whatever ends the loop early, say where the run stands."""
     try:
         yield
     except Stopped:
         command = f"tfrl resume {shlex.quote(str(folder.path))}"
-        log.warning(f"Stopped at step {standing.steps:,}, and saved. To go on:\n  {command}")
+        log.warning(f"Stopped at step {state.steps:,}, and saved. To continue:\n  {command}")
         raise stop.as_exit() from None
     except RunError as error:
-        place = f"The run stopped at step {standing.steps:,}. Its last checkpoint is good."
+        place = f"The run stopped at step {state.steps:,}. Its last checkpoint is good."
         raise type(error)(f"{error}\n{place}") from error.__cause__
 
 
-def _prepare_learner(plan: Plan, checkpoint: State | None) -> Learner | SoftActorCritic:
-    # Users' encoders draw their first weights from Keras's global generator too.
+def _prepare_agent(plan: Plan, checkpoint: State | None) -> Agent:
+    # Users' layers draw their first weights from Keras's global generator too.
     keras.utils.set_random_seed(derive_seed(plan.config.run.seed, "weights"))
-    learner = make_learner(plan.config, plan.facts.spaces)
+    agent = Agent(plan.config, plan.facts.spaces)
     if checkpoint:
         if difference := spaces_from_json(checkpoint["spaces"]).difference(plan.facts.spaces):
             raise InputError(f"The env has changed since this run was saved: {difference}.")
-        assign_all(learner.state(), checkpoint["learner"])
+        state = agent.state()
+        assign_all(state, named_state(checkpoint, state))
     elif plan.parent:
-        # A parent of another algorithm may have no critic, or no reward normaliser.
-        theirs = plan.parent["learner"]["networks"]
-        present = {name for name, part in theirs.items() if tf.nest.flatten(part)}
-        assign_all({k: v for k, v in learner.networks().items() if k in present}, theirs)
-    return learner
+        _inherit(agent, plan.parent)
+    return agent
 
 
-def _make_trainer(plan: Plan, learner: Learner | SoftActorCritic, start: int) -> Trainer:
-    if isinstance(learner, SoftActorCritic):
-        return OffPolicyTrainer(plan, learner, start)
-    if plan.config.algorithm.name == "a3c":
-        return SharedNetworkTrainer(plan, learner, start)
-    if plan.config.algorithm.name == "impala":
-        return QueuedTrainer(plan, learner, start)
-    return OnPolicyTrainer(plan, learner, start)
+def _inherit(agent: Agent, parent: State) -> None:
+    if type(rebuild_policy(parent).head) is not type(agent.policy.head):
+        raise InputError(
+            f"run.init_from was trained by {parent['config']['algorithm']['name']}, whose policy "
+            "has another form."
+        )
+    # A parent of another algorithm may lack a part, such as a critic or a reward normaliser.
+    ours = agent.networks()
+    theirs = named_state(parent, {"networks": ours})["networks"]
+    parts = {tuple(name.split("/")[:2]) for name in theirs}
+    assign_all({name: x for name, x in ours.items() if tuple(name.split("/")[:2]) in parts}, theirs)

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfrl.algorithms.sac import SoftActorCritic
 from tfrl.errors import RunError
 from tfrl.inference.saved_model import export_checkpoint
-from tfrl.learning.learner import Learner
+from tfrl.learning.agent import Agent
 from tfrl.planning.plan import Plan
 from tfrl.runs.folder import RunFolder
 from tfrl.runs.space_json import spaces_to_json
@@ -34,10 +33,8 @@ class LoopState:
 
 
 class Checkpointer:
-    def __init__(
-        self, plan: Plan, folder: RunFolder, learner: Learner | SoftActorCritic, standing: LoopState
-    ) -> None:
-        self._folder, self._learner, self._standing = folder, learner, standing
+    def __init__(self, plan: Plan, folder: RunFolder, agent: Agent, state: LoopState) -> None:
+        self._folder, self._agent, self._state = folder, agent, state
         self._about = {
             "config": plan.config.model_dump(),
             "spaces": spaces_to_json(plan.facts.spaces),
@@ -48,42 +45,42 @@ class Checkpointer:
 
     def header(self) -> State:
         """What every checkpoint says about its policy."""
-        standing = self._standing
-        is_scored = standing.evaluated_at == standing.steps
-        score = standing.last_return if is_scored else None
-        return self._about | {"steps": standing.steps, "score": score}
+        state = self._state
+        is_scored = state.evaluated_at == state.steps
+        score = state.last_return if is_scored else None
+        return self._about | {"steps": state.steps, "score": score}
 
     def keep_if_best(self, score: float) -> None:
         """A tie goes to the later policy, which has trained for longer."""
         if self.best_return is None or score >= self.best_return:
-            networks = {"learner": {"networks": self._learner.networks()}}
+            networks = {"learner": {"networks": self._agent.networks()}}
             self._folder.checkpoints.save_best(self.header() | networks)
             self.best_return = score
 
-    def save(self, trainer: State, board: State) -> None:
-        learner, standing = self._learner.state(), self._standing
+    def save(self, trainer: State, tensorboard: State) -> None:
+        learner, state = self._agent.state(), self._state
         if not all(np.isfinite(variable).all() for variable in tf.nest.flatten(learner)):
             raise RunError("The weights hold NaN or infinity. Lower optimizer.learning_rate.")
-        parts = {"learner": learner, "trainer": trainer, "tensorboard": board}
-        state = self.header() | parts | {"standing": dataclasses.asdict(standing)}
-        self._folder.checkpoints.save(standing.steps, state)
+        parts = {"learner": learner, "trainer": trainer, "tensorboard": tensorboard}
+        loop = {"loop": dataclasses.asdict(state)}
+        self._folder.checkpoints.save(state.steps, self.header() | parts | loop)
         self.summarize(finished=False)
 
     def export(self) -> None:
         best = self._folder.checkpoints.best()
-        last = self.header() | {"learner": {"networks": self._learner.networks()}}
+        last = self.header() | {"learner": {"networks": self._agent.networks()}}
         export_checkpoint(best or last, self._folder.saved_model, force=True)
 
     def summarize(self, *, finished: bool) -> dict[str, Any]:
-        standing = self._standing
+        state = self._state
         summary = {
-            "steps": standing.steps,
-            "updates": int(self._learner.counters.updates),
-            "seconds": standing.seconds,
-            "steps_per_second": standing.steps / standing.seconds if standing.seconds else 0.0,
+            "steps": state.steps,
+            "updates": int(self._agent.counters.updates),
+            "seconds": state.seconds,
+            "steps_per_second": state.steps / state.seconds if state.seconds else 0.0,
             "best_return": self.best_return,
-            "last_return": standing.last_return,
-            "exact_resume": standing.exact_resume,
+            "last_return": state.last_return,
+            "exact_resume": state.exact_resume,
             "finished": finished,
             "versions": self._versions | {"python": platform.python_version()},
         }

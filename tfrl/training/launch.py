@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from tfrl.config.loading import dotted, load_config
-from tfrl.config.settings import INCIDENTAL_KEYS, Config
+from tfrl.config.sections import INCIDENTAL_KEYS
+from tfrl.config.settings import Config
 from tfrl.envs.factory import EnvCallable
 from tfrl.errors import InputError
 from tfrl.planning.defaults import given_keys

@@ -1,0 +1,130 @@
+"""What an algorithm says about itself, and the rules that on-policy or off-policy ones share."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar
+
+from pydantic import Field
+
+from tfrl.config.fields import Count, Fraction, Natural, Positive, Section
+from tfrl.config.inputs import is_convolved
+from tfrl.config.sections import EnvSettings, NetworkSettings, OptimizerSettings, RunSettings
+from tfrl.spaces import Spaces
+
+_BUFFER_BYTES = 4 * 2**30
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+    """What the rules may look at: the other sections of the config, and the env."""
+
+    env: EnvSettings
+    network: NetworkSettings
+    optimizer: OptimizerSettings
+    run: RunSettings
+    spaces: Spaces
+    time_limit: int | None
+
+
+class AlgorithmSettings(Section):
+    """The fields are the `algorithm` section. All else that differs by algorithm is here too."""
+
+    learner: ClassVar[str]  # import paths, since the classes need TensorFlow
+    trainer: ClassVar[str]
+    supports: ClassVar[set[str]] = {"discrete", "continuous", "critic"}
+    prefers: ClassVar[dict[str, Any]] = {}  # defaults by dotted key, laid over those of its bases
+    whole_episodes: ClassVar[bool] = False
+    reads_behaviour_log_prob: ClassVar[bool] = False
+
+    name: str
+    gamma: Fraction = 0.99
+    rollout_steps: Count = 128
+    normalize_rewards: bool = False
+    clip_rewards: bool = False
+
+    @property
+    def actor_count(self) -> int:
+        """How many actors play `env.count` envs each. With none, the trainer plays them."""
+        return 0
+
+    def defaults(self, task: Task) -> dict[str, Any]:
+        """Defaults that depend on the task, by dotted key. `prefers` has been applied."""
+        return {}
+
+    def refusals(self, task: Task) -> Iterator[str]:
+        """Reasons why this cannot train."""
+        yield from ()
+
+    def steps_held(self, task: Task) -> dict[str, int]:
+        """How many steps it keeps in memory besides a rollout, by what holds them."""
+        return {}
+
+
+class OnPolicySettings(AlgorithmSettings):
+    trainer = "tfrl.trainers.on_policy:OnPolicyTrainer"
+    supports = AlgorithmSettings.supports | {"memory", "noisy"}
+    reads_behaviour_log_prob = True
+
+    def defaults(self, task: Task) -> dict[str, Any]:
+        leaves, has_critic = task.spaces.observations, "critic" in self.supports
+        others = [leaf for leaf in leaves if not is_convolved(leaf, task.network)]
+        chosen = {
+            "algorithm.normalize_rewards": has_critic and not self.clip_rewards,
+            "network.normalize_observations": any(leaf.is_float for leaf in others),
+            "network.shared": has_critic and others != leaves,
+        }
+        # A convolutional encoder ends in a dense layer of its own.
+        return chosen if others else chosen | {"network.hidden": []}
+
+
+class ReplaySettings(AlgorithmSettings):
+    trainer = "tfrl.trainers.off_policy:OffPolicyTrainer"
+    prefers = {
+        "env.count": 1,
+        "network.hidden": [256, 256],
+        "network.activation": "relu",
+        "optimizer.clip_norm": 40.0,
+        "optimizer.epsilon": 1e-8,
+    }
+
+    rollout_steps: Count = 8
+    batch_size: Count = 256
+    buffer_size: Count = 1_000_000
+    warmup_steps: Natural = 1_000
+    updates_per_step: Positive = 1.0
+    tau: Annotated[Fraction, Field(gt=0)] = 0.005
+
+    def defaults(self, task: Task) -> dict[str, Any]:
+        fitting = _BUFFER_BYTES // task.spaces.step_bytes
+        return {"algorithm.buffer_size": min(self.buffer_size, fitting)}
+
+    def refusals(self, task: Task) -> Iterator[str]:
+        if task.network.memory != "none":
+            yield (
+                f"{self.name} replays single steps, so it cannot train network.memory. Stack "
+                "frames with gymnasium.wrappers:FrameStackObservation, or use ppo."
+            )
+        if task.network.shared:
+            yield f"{self.name} keeps its critics apart, so network.shared must be false."
+        for leaf in task.spaces.actions:
+            if not leaf.is_bounded.all():
+                yield (
+                    f"{self.name} explores within the bounds of an action, and the Box "
+                    f"'{leaf.name}' is unbounded. Give it finite bounds, or use ppo."
+                )
+        if self.buffer_size < (steps := task.env.count * self.rollout_steps):
+            yield f"algorithm.buffer_size is {self.buffer_size}, below a rollout of {steps} steps."
+
+    def steps_held(self, task: Task) -> dict[str, int]:
+        return {
+            "The replay buffer (algorithm.buffer_size)": self.buffer_size,
+            "A batch (algorithm.batch_size)": 2 * self.batch_size,
+        }
+
+
+class OffPolicySettings(ReplaySettings):
+    """For an algorithm that leaves its replay to tfrl."""
+
+    prioritized: bool = False
+    priority_exponent: Fraction = 0.6
+    importance_exponent: Fraction = 0.4

@@ -1,0 +1,97 @@
+"""A learner, with what happens around the update of every algorithm."""
+
+import functools
+import pkgutil
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from tfrl.config.settings import Config
+from tfrl.data.rollout import Rollout
+from tfrl.learning.counters import Counters, GraphMetrics
+from tfrl.learning.learner import Context, Learner
+from tfrl.learning.optimizer import Optimizer
+from tfrl.learning.replicas import Replicas
+from tfrl.networks.layers import NoisyDense
+from tfrl.networks.normalizers import Moments, RewardNormalizer
+from tfrl.networks.policy import PolicyNetwork
+from tfrl.seeds import derive_seed
+from tfrl.spaces import Spaces
+from tfrl.types import State
+from tfrl.variables import RandomStream, named_variables
+
+
+class NormalizerUpdate(NamedTuple):
+    """What a rollout adds to the normalisers and to the step count."""
+
+    observations: dict[str, Moments]
+    returns: Moments
+    steps: tf.Tensor
+
+
+def make_policy(config: Config, spaces: Spaces) -> PolicyNetwork:
+    return pkgutil.resolve_name(config.algorithm.learner).make_policy(config, spaces)
+
+
+class Agent:
+    def __init__(self, config: Config, spaces: Spaces) -> None:
+        self.policy = make_policy(config, spaces)
+        self.rewards = RewardNormalizer(config.algorithm)
+        self.counters, self.metrics = Counters(config.run.steps), GraphMetrics()
+        self._random = RandomStream(derive_seed(config.run.seed, "updates"))
+        another = functools.partial(make_policy, config, spaces)
+        replicas = Replicas(another, config.run) if config.run.devices[1:] else None
+        parts = self.policy, self.counters, self.metrics, self._random, replicas
+        self.learner: Learner = pkgutil.resolve_name(config.algorithm.learner)(
+            Context(config, config.algorithm, spaces, *parts)
+        )
+        self._resample_noise()
+
+    def learn(self, rollout: Rollout) -> None:
+        """One on-policy update."""
+        rollout, seen = self.begin_rollout(rollout)
+        self.update(rollout)
+        self.finish_rollout(seen)
+
+    def update(self, batch: Any) -> Any:
+        """The learner's update, on a batch whose rewards have been scaled."""
+        result = self.learner.update(batch)
+        self._resample_noise()
+        self.counters.updates.assign_add(1)
+        return result
+
+    def begin_rollout(self, rollout: Rollout) -> tuple[Rollout, NormalizerUpdate]:
+        """The rollout with its rewards scaled for learning, and what it adds to the statistics."""
+        seen = NormalizerUpdate(
+            self.policy.normalizer.moments(rollout.inputs, rollout.valid),
+            Moments.of(rollout.running_return, rollout.valid),
+            tf.math.count_nonzero(rollout.valid),
+        )
+        self.rewards.update(seen.returns)
+        return rollout._replace(reward=self.rewards(rollout.reward)), seen
+
+    def finish_rollout(self, seen: NormalizerUpdate) -> None:
+        """This changes how the policy acts, so it waits until the rollout has been learnt from."""
+        self.policy.normalizer.update(seen.observations)
+        self.counters.steps.assign_add(seen.steps)
+
+    def networks(self) -> dict[str, tf.Variable]:
+        return self._variables(skip=(Optimizer,))
+
+    def state(self) -> State:
+        networks = self.networks()
+        return {
+            "networks": networks,
+            "optimizers": {k: x for k, x in self._variables(()).items() if k not in networks},
+            "counters": {"steps": self.counters.steps, "updates": self.counters.updates},
+            "random": self._random.counter,
+        }
+
+    def _variables(self, skip: tuple[type, ...]) -> dict[str, tf.Variable]:
+        held = {"policy": self.policy, "reward_normalizer": self.rewards, "algorithm": self.learner}
+        return named_variables(held, skip=(Counters, GraphMetrics, RandomStream, Context, *skip))
+
+    def _resample_noise(self) -> None:
+        for layer in self.policy.dense_layers():
+            if isinstance(layer, NoisyDense):
+                layer.resample(self._random.take()[0])

@@ -1,0 +1,85 @@
+"""The last layer of a policy, which knows how to act and how to explore."""
+
+import keras
+import tensorflow as tf
+
+from tfrl.config.sections import NetworkSettings
+from tfrl.networks.actions import ActionCodec, join_last, split_last
+from tfrl.networks.distributions import ActionDistribution
+from tfrl.networks.layers import TORSO_GAIN, dense
+
+
+class Head(keras.Layer):
+    """`act` and `explore` give a score for each discrete choice, and then the continuous entries.
+
+    tfrl takes the highest score that the mask allows, so no head can make a forbidden choice.
+    """
+
+    torso_gain: float | None = None  # see `dense`
+
+    def attach(self, codec: ActionCodec, settings: NetworkSettings) -> None:
+        self.codec, self._settings = codec, settings
+        self.layer = self.make_layer(codec.output_size)
+        self.built = True
+
+    def make_layer(self, size: int) -> keras.Layer:
+        return dense(self._settings, size, None)
+
+    def call(self, features: tf.Tensor, training: bool = False) -> tf.Tensor:
+        return self.layer(features, training=training)
+
+    def act(self, outputs: tf.Tensor) -> tf.Tensor:
+        return outputs
+
+    def explore(self, outputs: tf.Tensor, noise: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+        """`noise` is from `ActionCodec.draw_noise`, and `seed` is for any other draw."""
+        raise NotImplementedError(f"{type(self).__name__} has no explore(outputs, noise, seed)")
+
+    def distribution(self, outputs: tf.Tensor, mask: tf.Tensor | None) -> ActionDistribution:
+        raise NotImplementedError(f"{type(self).__name__} gives no probabilities")
+
+
+class StochasticHead(Head):
+    """Categoricals, and a Gaussian whose spread is learnt but the same for every observation."""
+
+    torso_gain = TORSO_GAIN
+
+    def make_layer(self, size: int) -> keras.Layer:
+        self.log_std = tf.zeros([0])
+        if self.codec.continuous_size:
+            start = keras.initializers.Constant(self._settings.log_std_init)
+            self.log_std = self.add_weight((self.codec.continuous_size,), start)
+        return dense(self._settings, size, 0.01)
+
+    def explore(self, outputs: tf.Tensor, noise: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+        gumbel, normal = self.codec.split_outputs(noise)
+        return outputs + join_last([gumbel, tf.exp(self.log_std) * normal])
+
+    def distribution(self, outputs: tf.Tensor, mask: tf.Tensor | None) -> ActionDistribution:
+        logits, mean = self.codec.split_outputs(outputs)
+        return ActionDistribution(self.codec, logits, mean, tf.identity(self.log_std), mask)
+
+
+class SquashedHead(Head):
+    """Categoricals, and a tanh-Gaussian whose spread depends on the observation."""
+
+    def make_layer(self, size: int) -> keras.Layer:
+        return dense(self._settings, size + self.codec.continuous_size, None)
+
+    def act(self, outputs: tf.Tensor) -> tf.Tensor:
+        logits, mean, _ = self._parameters(outputs)
+        return join_last([logits, tf.tanh(mean)])
+
+    def explore(self, outputs: tf.Tensor, noise: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+        logits, mean, log_std = self._parameters(outputs)
+        gumbel, normal = self.codec.split_outputs(noise)
+        return join_last([logits + gumbel, tf.tanh(mean + tf.exp(log_std) * normal)])
+
+    def distribution(self, outputs: tf.Tensor, mask: tf.Tensor | None) -> ActionDistribution:
+        """That of the continuous entries before the tanh."""
+        return ActionDistribution(self.codec, *self._parameters(outputs), mask)
+
+    def _parameters(self, outputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        size = self.codec.continuous_size
+        logits, mean, log_std = split_last(outputs, [sum(self.codec.parts), size, size])
+        return logits, mean, tf.clip_by_value(log_std, -20.0, 2.0)

@@ -46,9 +46,9 @@ def learner_rate(preset: str, seconds: float) -> dict[str, float]:
 
     from tfrl.data.collector import Collector
     from tfrl.learning.agent import Agent
+    from tfrl.trainers.actor import flatten
     from tfrl.trainers.environments import open_envs
     from tfrl.trainers.trainer import compiled_update
-    from tfrl.trainers.weights import flatten
     from tfrl.variables import named_variables
 
     agent = Agent(plan.config, plan.facts.spaces)

@@ -44,7 +44,10 @@ def last_checkpoint(path):
 
 
 def last_agent(path):
-    checkpoint = last_checkpoint(path)
+    return agent_of(last_checkpoint(path))
+
+
+def agent_of(checkpoint):
     agent = Agent(
         Config.model_validate(checkpoint["config"]), spaces_from_json(checkpoint["spaces"])
     )

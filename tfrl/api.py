@@ -94,7 +94,7 @@ def load(path: PathLike, *, checkpoint: str = "best") -> "Policy":
     from tfrl.inference import restoring
 
     if saved:
-        return restoring.from_checkpoint(saved)
+        return restoring.from_network(restoring.rebuild_policy(saved), saved)
     return restoring.from_export(version or folder.path)
 
 

@@ -121,6 +121,9 @@ class Spaces:
             for leaf in self.inputs
         }
 
+    def blank_actions(self, count: int) -> Arrays:
+        return {leaf.name: np.zeros((count, *leaf.shape), leaf.dtype) for leaf in self.actions}
+
     def nest_actions(self, arrays: Mapping[str, Any]) -> Any:
         """Put action leaves into the nested form that the env takes."""
         return _nest(self.action_space, (arrays[leaf.name] for leaf in self.actions))

@@ -72,8 +72,7 @@ def test_time_limits_resets_and_delayed_rewards(backend, delayed):
     assert [int(s.status[0]) for s in steps] == [RESET, RUNNING, RUNNING, TRUNCATED, RESET, RUNNING]
     expected = [0, 0, 0, -3, 0, 0] if delayed else [0, -1, -1, -1, 0, -1]
     assert [float(step.reward[0]) for step in steps] == expected
-    episodes = env.take_episodes()
-    assert (episodes.count, episodes.total_return, episodes.total_length) == (4, -12, 12)
+    assert env.take_episodes() == {"episode/return": (-12, 4), "episode/length": (12, 4)}
 
 
 class Diverging(tfrl.GraphEnv):

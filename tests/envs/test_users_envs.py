@@ -183,7 +183,7 @@ def test_a_lost_evaluation_is_played_again(train, tmp_path, messages, fault, not
     changes = {"env__count": 1, "env__step_timeout": 3, "run__steps": 40, "run__eval_episodes": 30}
     run = train("a2c", FAULTY, env__kwargs=kwargs, env__backend="subprocess", **changes)
     assert run.summary["best_return"] == 5
-    assert any("evaluation env" in text and notice in text for text in messages)
+    assert any("evaluation env" in text.lower() and notice in text for text in messages)
     assert not workers()
 
 
@@ -202,7 +202,7 @@ def test_an_evaluation_env_that_fails_in_its_masks_is_named_and_the_run_saved(
                 raise failure
             return [True, True]
 
-    with pytest.raises(tfrl.RunError, match=f"An evaluation env .* {type(failure).__name__}"):
+    with pytest.raises(tfrl.RunError, match=f"Evaluation env .* {type(failure).__name__}"):
         train("a2c", Failing, out=tmp_path, run__eval_seed=77)
     assert last_checkpoint(tmp_path)["steps"] >= 200
 

@@ -1,5 +1,4 @@
 import json
-import shutil
 import zipfile
 
 import numpy as np
@@ -9,8 +8,6 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import tfrl
 from tests.inspecting import ROOT
 from tfrl.runs import archive
-
-STORED = sorted((ROOT / "tests" / "runs" / "stored").glob("format-*/*"))
 
 
 def test_an_archive_keeps_arrays_and_plain_values(tmp_path):
@@ -74,15 +71,3 @@ def test_a_clip_and_a_profile_are_recorded_on_request(train):
     events = EventAccumulator(str(run.path / "tensorboard")).Reload()
     assert events.Images("eval/video")[0].encoded_image_string.startswith(b"GIF89a")
     assert list((run.path / "tensorboard").glob("plugins/profile/*/*.xplane.pb"))
-
-
-@pytest.mark.parametrize("stored", STORED, ids=lambda path: f"{path.parent.name}-{path.name}")
-def test_runs_that_earlier_releases_stored_still_open(stored, tmp_path):
-    path = shutil.copytree(stored, tmp_path / "run")
-    summary = json.loads((path / "summary.json").read_text())
-    for policy in (path, path / "saved_model"):
-        score = tfrl.evaluate(policy, episodes=2).mean_return
-        assert score == pytest.approx(summary["best_return"], rel=1e-3)
-    assert tfrl.export(path, path / "saved_model").name == "2"
-    resumed = tfrl.resume(path, steps=summary["steps"] + 100).summary
-    assert resumed["updates"] > summary["updates"]

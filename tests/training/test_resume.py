@@ -184,7 +184,7 @@ def test_a_run_whose_checkpoints_were_deleted_is_not_started_again(train):
 
 def test_a_failed_evaluation_loses_no_training(train, tmp_path):
     changes = {"env__kwargs": {"fault": "raise", "at": 150}, "run__eval_episodes": 200}
-    with pytest.raises(tfrl.RunError, match="An evaluation env"):
+    with pytest.raises(tfrl.RunError, match="Evaluation env"):
         train("a2c", toy_envs.Faulty, out=tmp_path, **changes)
     assert last_checkpoint(tmp_path)["steps"] >= 200
 

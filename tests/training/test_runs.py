@@ -14,8 +14,8 @@ from tests import toy_envs
 from tests.inspecting import ROOT, plan_for, same_learners, training_command
 from tfrl.data.collector import Collector
 from tfrl.learning.agent import Agent
+from tfrl.metrics import HostMetrics
 from tfrl.trainers.environments import open_envs
-from tfrl.trainers.metrics import HostMetrics
 from tfrl.trainers.on_policy import OnPolicyTrainer
 
 

@@ -5,10 +5,10 @@ from typing import Any
 import tensorflow as tf
 
 from tfrl import losses
+from tfrl.config.algorithms import ActorCriticSettings
 from tfrl.config.settings import Config
 from tfrl.data.rollout import Rollout
 from tfrl.learning.learner import Context
-from tfrl.learning.objective import actor_critic_objective
 from tfrl.learning.optimizer import Optimizer
 from tfrl.networks.actor_critic import ActorCritic
 from tfrl.returns import gae
@@ -36,7 +36,7 @@ class A2C:
         distribution, entropy, values, _ = prediction
         outcome = rollout.reward, values, rollout.terminated, rollout.truncated
         advantages = gae(*outcome, self.settings.gamma, self.settings.gae_lambda)
-        targets = advantages + values[:-1]
+        targets = self.value_targets(rollout, values, advantages)
         log_probs = distribution.log_prob(rollout.action)
         return actor_critic_objective(
             self.settings,
@@ -45,3 +45,24 @@ class A2C:
             entropy=losses.mean(entropy, weights),
             explained_variance=losses.explained_variance(values[:-1], targets, weights),
         )
+
+    def value_targets(
+        self, rollout: Rollout, values: tf.Tensor, advantages: tf.Tensor
+    ) -> tf.Tensor:
+        return advantages + values[:-1]
+
+
+def actor_critic_objective(
+    settings: ActorCriticSettings,
+    *,
+    policy_loss: tf.Tensor,
+    value_loss: tf.Tensor,
+    entropy: tf.Tensor,
+    **diagnostics: tf.Tensor,
+) -> tuple[tf.Tensor, Metrics]:
+    """The weighted sum that every actor-critic minimises, and its terms by TensorBoard name."""
+    loss = policy_loss + settings.value_weight * value_loss
+    if settings.entropy_weight:  # or its gradient would be computed, only to be zeroed
+        loss -= settings.entropy_weight * entropy
+    terms = {"loss/policy": policy_loss, "loss/value": value_loss, "loss/entropy": entropy}
+    return loss, terms | {f"train/{name}": value for name, value in diagnostics.items()}

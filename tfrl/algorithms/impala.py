@@ -3,9 +3,9 @@
 import tensorflow as tf
 
 from tfrl import losses
+from tfrl.algorithms.a2c import actor_critic_objective
 from tfrl.data.rollout import Rollout
 from tfrl.learning.learner import Context
-from tfrl.learning.objective import actor_critic_objective
 from tfrl.learning.optimizer import Optimizer
 from tfrl.networks.actor_critic import ActorCritic
 from tfrl.returns import vtrace
@@ -30,15 +30,9 @@ class Impala:
         distribution, entropy, values, _ = prediction
         log_probs = distribution.log_prob(rollout.action)
         log_ratios = log_probs - rollout.behaviour_log_prob
-        targets, advantages = vtrace(
-            log_ratios if settings.vtrace else tf.zeros_like(log_ratios),
-            rollout.reward,
-            values,
-            rollout.terminated,
-            rollout.truncated,
-            settings.gamma,
-            settings.gae_lambda,
-        )
+        corrected = log_ratios if settings.vtrace else tf.zeros_like(log_ratios)
+        outcome = rollout.reward, values, rollout.terminated, rollout.truncated
+        targets, advantages = vtrace(corrected, *outcome, settings.gamma, settings.gae_lambda)
         return actor_critic_objective(
             settings,
             policy_loss=losses.policy_gradient_loss(log_probs, advantages, weights),

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from tfrl import losses
-from tfrl.data.minibatches import pick, shuffled_minibatches
+from tfrl.algorithms.a2c import actor_critic_objective
+from tfrl.data.minibatches import mean_over_minibatches
 from tfrl.data.rollout import Rollout
 from tfrl.graphs import repeat
 from tfrl.learning.learner import Context
-from tfrl.learning.objective import actor_critic_objective
 from tfrl.learning.optimizer import Optimizer
 from tfrl.networks.actor_critic import ActorCritic
 from tfrl.returns import gae
@@ -38,18 +38,11 @@ class PPO:
         batch = self._with_advantages(rollout)
         seeds = self.context.random.take(settings.epochs)
 
+        def sgd_step(minibatch: Batch) -> tf.Tensor:
+            return self.optimizer.sgd_step(self.loss, minibatch, minibatch.valid)["train/approx_kl"]
+
         def epoch(index: tf.Tensor, _: tf.Tensor) -> tf.Tensor:
-            """Returns the mean KL divergence of its minibatches."""
-            minibatches = shuffled_minibatches(
-                batch, settings.minibatches, seeds[index], sequences=bool(rollout.memory)
-            )
-
-            def sgd_step(index: tf.Tensor, kl: tf.Tensor) -> tf.Tensor:
-                minibatch = pick(minibatches, index)
-                metrics = self.optimizer.sgd_step(self.loss, minibatch, minibatch.valid)
-                return kl + metrics["train/approx_kl"]
-
-            return repeat(settings.minibatches, sgd_step, 0.0) / settings.minibatches
+            return mean_over_minibatches(sgd_step, batch, settings.minibatches, seeds[index])
 
         limit = settings.target_kl
         repeat(settings.epochs, epoch, 0.0, as_long_as=(lambda kl: kl <= limit) if limit else None)
@@ -76,14 +69,8 @@ class PPO:
     def _with_advantages(self, rollout: Rollout) -> Batch:
         settings, weights = self.settings, losses.step_weights(rollout.valid)
         values = self.context.policy.unroll(rollout.inputs, rollout.memory).values
-        advantages = gae(
-            rollout.reward,
-            values,
-            rollout.terminated,
-            rollout.truncated,
-            settings.gamma,
-            settings.gae_lambda,
-        )
+        outcome = rollout.reward, values, rollout.terminated, rollout.truncated
+        advantages = gae(*outcome, settings.gamma, settings.gae_lambda)
         targets = advantages + values[:-1]
         explained = losses.explained_variance(values[:-1], targets, weights)
         self.context.metrics.add({"train/explained_variance": explained})

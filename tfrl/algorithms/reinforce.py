@@ -5,9 +5,8 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from tfrl import losses
-from tfrl.data.minibatches import pick, shuffled_minibatches
+from tfrl.data.minibatches import mean_over_minibatches
 from tfrl.data.rollout import Rollout
-from tfrl.graphs import repeat
 from tfrl.learning.learner import Context
 from tfrl.learning.optimizer import Optimizer
 from tfrl.networks.policy import PolicyNetwork
@@ -38,16 +37,11 @@ class Reinforce:
         )
         returns = losses.standardize(returns, losses.step_weights(rollout.valid))
         batch = Batch(rollout.acted_on, rollout.memory, rollout.action, returns, rollout.valid)
-        minibatches = shuffled_minibatches(
-            batch, settings.minibatches, self.random.take()[0], sequences=bool(rollout.memory)
-        )
 
-        def sgd_step(index: tf.Tensor, nothing: tuple[()]) -> tuple[()]:
-            minibatch = pick(minibatches, index)
-            self.optimizer.sgd_step(self.loss, minibatch, minibatch.valid)
-            return nothing
+        def sgd_step(minibatch: Batch) -> tf.Tensor:
+            return self.optimizer.sgd_step(self.loss, minibatch, minibatch.valid)["loss/total"]
 
-        repeat(settings.minibatches, sgd_step, ())
+        mean_over_minibatches(sgd_step, batch, settings.minibatches, self.random.take()[0])
 
     def loss(
         self, network: PolicyNetwork, batch: Batch, weights: tf.Tensor

@@ -58,12 +58,8 @@ class SelfImitationReplay:
         pass
 
     def state(self) -> State:
-        return {
-            "online": self._online.state(),
-            "expert": self._expert.state(),
-            "returns": self._returns,
-            "lengths": self._lengths,
-        }
+        buffers = {"online": self._online.state(), "expert": self._expert.state()}
+        return buffers | {"returns": self._returns, "lengths": self._lengths}
 
     def restore(self, state: State) -> None:
         self._online.restore(state["online"])

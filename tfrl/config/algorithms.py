@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from tfrl.config.fields import Count, Fraction, Natural, Number, OrNone, Positive, Weight
+from tfrl.config.fields import Count, Fraction, Mark, Natural, Number, OrNone, Positive, Weight
 from tfrl.config.rules import (
     AlgorithmSettings,
     OffPolicySettings,
@@ -173,7 +173,7 @@ class SILCRSettings(SoftSettings):
     batch_size: Annotated[Count, Field(multiple_of=2)] = 128
     warmup_steps: Natural = 10_240
     tau: Annotated[Fraction, Field(gt=0)] = 0.05
-    expert_buffer_size: Count = 50_000
+    expert_buffer_size: Annotated[Count, Mark.SHAPING] = 50_000
 
     def refusals(self, task: Task) -> Iterator[str]:
         yield from super().refusals(task)

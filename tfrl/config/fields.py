@@ -1,5 +1,6 @@
 """The kinds of value that settings hold, and the base of every section."""
 
+import enum
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -28,6 +29,14 @@ Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_a_fla
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_not_a_flag)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_a_flag)]
 Fraction = Annotated[float, Field(ge=0, le=1), BeforeValidator(_not_a_flag)]
+
+
+class Mark(enum.Enum):
+    """What a field may do when a run resumes. One with no mark cannot be given with `--set`."""
+
+    CHANGEABLE = enum.auto()
+    INCIDENTAL = enum.auto()  # changeable, and with no effect on what is learnt
+    SHAPING = enum.auto()  # a checkpoint would be misread under another value
 
 
 class Section(BaseModel):

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
-from tfrl.config.fields import Count, Fraction, Natural, Positive, Section
+from tfrl.config.fields import Count, Fraction, Mark, Natural, Positive, Section
 from tfrl.config.inputs import is_convolved
 from tfrl.config.sections import EnvSettings, NetworkSettings, OptimizerSettings, RunSettings
 from tfrl.spaces import Spaces
@@ -39,7 +39,7 @@ class AlgorithmSettings(Section):
     name: str
     gamma: Fraction = 0.99
     rollout_steps: Count = 128
-    normalize_rewards: bool = False
+    normalize_rewards: Annotated[bool, Mark.SHAPING] = False
     clip_rewards: bool = False
 
     @property
@@ -89,7 +89,7 @@ class ReplaySettings(AlgorithmSettings):
 
     rollout_steps: Count = 8
     batch_size: Count = 256
-    buffer_size: Count = 1_000_000
+    buffer_size: Annotated[Count, Mark.SHAPING] = 1_000_000
     warmup_steps: Natural = 1_000
     updates_per_step: Positive = 1.0
     tau: Annotated[Fraction, Field(gt=0)] = 0.005
@@ -125,6 +125,6 @@ class ReplaySettings(AlgorithmSettings):
 class OffPolicySettings(ReplaySettings):
     """For an algorithm that leaves its replay to tfrl."""
 
-    prioritized: bool = False
+    prioritized: Annotated[bool, Mark.SHAPING] = False
     priority_exponent: Fraction = 0.6
     importance_exponent: Fraction = 0.4

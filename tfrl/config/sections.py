@@ -9,6 +9,7 @@ from tfrl.config.fields import (
     AnyCase,
     Count,
     Fraction,
+    Mark,
     Natural,
     Number,
     OrNone,
@@ -19,31 +20,21 @@ from tfrl.config.fields import (
 from tfrl.errors import nearest
 
 ENCODERS = ("mlp", "nature_cnn", "impala_cnn")
-# These change what is recorded or where it runs, and not what is learnt.
-INCIDENTAL_KEYS = (
-    "env.workers",
-    "env.step_timeout",
-    "env.max_restarts",
-    "run.log_every",
-    "run.checkpoint_seconds",
-    "run.histograms",
-    "run.video",
-    "run.profile",
-    "run.device",
-)
 
 
 class EnvSettings(Section):
-    id: Annotated[str, Field(min_length=1)]
+    id: Annotated[str, Field(min_length=1), Mark.CHANGEABLE]
     kwargs: dict[str, JsonValue] = Field(default_factory=dict)
     wrappers: list[JsonValue] = Field(default_factory=list)
-    count: Annotated[Count, Field(le=2**20)] = 16
-    backend: Annotated[Literal["sync", "subprocess", "native", "graph"], AnyCase] = "sync"
-    workers: Annotated[Count, Field(le=1024)] = 1
+    count: Annotated[Count, Field(le=2**20), Mark.SHAPING] = 16
+    backend: Annotated[Literal["sync", "subprocess", "native", "graph"], AnyCase, Mark.SHAPING] = (
+        "sync"
+    )
+    workers: Annotated[Count, Field(le=1024), Mark.INCIDENTAL] = 1
     max_episode_steps: Annotated[Count | None, OrNone] = None
     delay_rewards: bool = False
-    step_timeout: Positive = 60.0
-    max_restarts: Natural = 3
+    step_timeout: Annotated[Positive, Mark.INCIDENTAL] = 60.0
+    max_restarts: Annotated[Natural, Mark.INCIDENTAL] = 3
     resume_replay_steps: Natural = 10_000
 
     @field_validator("kwargs", mode="before")
@@ -92,7 +83,7 @@ class NetworkSettings(Section):
 
 
 class OptimizerSettings(Section):
-    name: Annotated[Literal["adam", "rmsprop"], AnyCase] = "adam"
+    name: Annotated[Literal["adam", "rmsprop"], AnyCase, Mark.SHAPING] = "adam"
     learning_rate: Weight = 3e-4
     schedule: Annotated[Literal["constant", "linear"], AnyCase] = "constant"
     clip_norm: Annotated[Positive | None, OrNone] = 0.5
@@ -102,22 +93,22 @@ class OptimizerSettings(Section):
 
 
 class RunSettings(Section):
-    steps: Count = 100_000
+    steps: Annotated[Count, Mark.CHANGEABLE] = 100_000
     seed: Natural = 0
-    log_every: Count = 1_000
-    eval_every: Natural = 10_000
+    log_every: Annotated[Count, Mark.INCIDENTAL] = 1_000
+    eval_every: Annotated[Natural, Mark.CHANGEABLE] = 10_000
     eval_episodes: Natural = 10
     eval_seed: Natural = 0
-    eval_max_steps: Count = 10_000
-    checkpoint_seconds: Weight = 300.0
+    eval_max_steps: Annotated[Count, Mark.CHANGEABLE] = 10_000
+    checkpoint_seconds: Annotated[Weight, Mark.INCIDENTAL] = 300.0
     init_from: Annotated[str | None, OrNone] = None
-    device: Any = "cpu"
-    jit: bool = True
-    deterministic: bool = False
-    cluster: Annotated[str | None, OrNone] = None
-    histograms: bool = False
-    video: bool = False
-    profile: bool = False
+    device: Annotated[Any, Mark.INCIDENTAL] = "cpu"
+    jit: Annotated[bool, Mark.CHANGEABLE] = True
+    deterministic: Annotated[bool, Mark.CHANGEABLE] = False
+    cluster: Annotated[str | None, OrNone, Mark.CHANGEABLE] = None
+    histograms: Annotated[bool, Mark.INCIDENTAL] = False
+    video: Annotated[bool, Mark.INCIDENTAL] = False
+    profile: Annotated[bool, Mark.INCIDENTAL] = False
 
     @field_validator("init_from", mode="before")
     @classmethod

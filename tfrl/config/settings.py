@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import Field, SerializeAsAny, field_validator
 
 from tfrl.config.algorithms import ALGORITHMS
-from tfrl.config.fields import Section
+from tfrl.config.fields import Mark, Section
 from tfrl.config.rules import AlgorithmSettings
 from tfrl.config.sections import EnvSettings, NetworkSettings, OptimizerSettings, RunSettings
 from tfrl.errors import nearest
@@ -19,6 +19,12 @@ class Config(Section):
     network: NetworkSettings = Field(default_factory=NetworkSettings)
     optimizer: OptimizerSettings = Field(default_factory=OptimizerSettings)
     run: RunSettings = Field(default_factory=RunSettings)
+
+    def keys_marked(self, *marks: Mark) -> set[str]:
+        fields = {
+            f"{x}.{k}": field for x, own in self for k, field in type(own).model_fields.items()
+        }
+        return {key for key, field in fields.items() if any(m in field.metadata for m in marks)}
 
     @field_validator("algorithm", mode="before")
     @classmethod

@@ -52,9 +52,8 @@ class Collector:
         config: Config,
         env: VectorEnv,
         policy: PolicyNetwork,
-        *,
-        stream: tuple[int, ...] = (),
         warming_up: Callable[[], tf.Tensor] | None = None,
+        stream: tuple[int, ...] = (),
     ) -> None:
         self.env, self._policy, self._settings = env, policy, config.algorithm
         self.take_episodes, self.close = env.take_episodes, env.close

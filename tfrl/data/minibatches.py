@@ -1,8 +1,19 @@
 """Cutting a batch into shuffled minibatches."""
 
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
+
+from tfrl.graphs import repeat
+
+
+def mean_over_minibatches(
+    step: Callable[[Any], tf.Tensor], batch: Any, count: int, seed: tf.Tensor
+) -> tf.Tensor:
+    """One epoch: call `step` on each of `count` shuffled parts of a batch that has a `memory`."""
+    parts = shuffled_minibatches(batch, count, seed, sequences=bool(batch.memory))
+    return repeat(count, lambda index, total: total + step(pick(parts, index)), 0.0) / count
 
 
 def shuffled_minibatches(batch: Any, count: int, seed: tf.Tensor, *, sequences: bool) -> Any:

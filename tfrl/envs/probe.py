@@ -14,6 +14,7 @@ import numpy as np
 from tfrl.config.sections import EnvSettings
 from tfrl.envs import atari
 from tfrl.envs.factory import OLD_API, EnvFactory
+from tfrl.envs.graph.lookup import check_graph_form
 from tfrl.envs.reading import BadValue
 from tfrl.envs.vector.sync import GroupSpec, SyncGroup
 from tfrl.errors import EnvCrash, InputError, RunError
@@ -38,6 +39,10 @@ class EnvFacts:
     needs_own_thread: bool = False
     has_graph_form: bool = False
     uses_global_generators: bool = False
+
+    def cut_at(self, max_steps: int) -> int | None:
+        """`max_steps`, if that would end episodes before the env's own time limit does."""
+        return None if self.time_limit and self.time_limit <= max_steps else max_steps
 
     def replay_steps(self, settings: EnvSettings) -> int:
         """No replay can repeat draws from a generator that all envs share."""
@@ -86,6 +91,8 @@ def probe(env: gym.Env, factory: EnvFactory) -> EnvFacts:
     """`inspect`, and then take a few random steps."""
     facts = inspect(env, factory)
     spaces, generator = facts.spaces, np.random.default_rng(0)
+    if factory.settings.backend == "graph":
+        check_graph_form(env, factory.settings.id)
     if facts.has_unused_masks:
         log.warning(
             f"The masks of {factory.settings.id} are ignored: they apply to Discrete and "

@@ -6,6 +6,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from tfrl.errors import InputError
 from tfrl.spaces import MASK, Leaf, Spaces
 from tfrl.types import Arrays
 
@@ -66,18 +67,28 @@ def write_mask(spaces: Spaces, mask: Any, out: Arrays, row: int, *, final: bool)
     out[MASK][row] = flat
 
 
-def flat_mask(mask: Any, space: gym.Space | None = None) -> np.ndarray:
+def flat_mask(mask: Any, space: gym.Space, batched: bool = False) -> np.ndarray:
     """Join the parts of a mask end to end, in the order of the action space."""
+    parts = [np.asarray(part) != 0 for part in _mask_parts(mask, space, batched)]
+    parts = [part.reshape(*part.shape[:batched], -1) for part in parts] or [np.zeros(0, bool)]
+    if len(sizes := {part.shape[:-1] for part in parts}) > 1:
+        raise InputError(f"The parts of {MASK} have different batch sizes: {sorted(sizes)}.")
+    return np.concatenate(parts, axis=-1)
+
+
+def _mask_parts(mask: Any, space: Any, batched: bool) -> list[Any]:
+    """In a batch, a list is its rows and not its parts."""
+    inner = getattr(space, "spaces", {})
     if isinstance(mask, Mapping):
-        keys = space.keys() if isinstance(space, gym.spaces.Dict) else mask.keys()
-        inner = getattr(space, "spaces", {})
-        parts = [flat_mask(mask[key], inner.get(key)) for key in keys if key in mask]
-    elif isinstance(mask, tuple | list) and not all(np.isscalar(part) for part in mask):
-        by_index = dict(enumerate(space.spaces if isinstance(space, gym.spaces.Tuple) else ()))
-        parts = [flat_mask(part, by_index.get(index)) for index, part in enumerate(mask)]
+        keys = (
+            [key for key in inner if key in mask] if isinstance(inner, Mapping) and inner else mask
+        )
+    elif isinstance(mask, tuple if batched else tuple | list) and not all(map(np.isscalar, mask)):
+        keys = list(range(len(mask)))
     else:
-        return np.asarray(() if mask is None else mask).ravel() != 0
-    return np.concatenate([np.zeros(0, bool), *parts])
+        return [] if mask is None else [mask]
+    by_key = inner if isinstance(inner, Mapping) else dict(enumerate(inner))
+    return [part for key in keys for part in _mask_parts(mask[key], by_key.get(key), batched)]
 
 
 def _allows_something(spaces: Spaces, mask: np.ndarray) -> bool:
@@ -106,7 +117,7 @@ def check_batch(spaces: Spaces, inputs: Arrays, reward: np.ndarray) -> None:
         ):
             raise BadValue(
                 f"'{leaf.name}' is {values[_first(outside)]}, outside its space "
-                f"({leaf.low} to {leaf.high}). Widen the space, or mend the env",
+                f"({leaf.low} to {leaf.high}). Widen the space, or fix the env",
                 _first(outside),
             )
 

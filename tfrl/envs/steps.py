@@ -1,6 +1,5 @@
 """What every kind of env says about its steps and episodes."""
 
-import dataclasses
 import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
@@ -35,33 +34,6 @@ class EnvGroup(Protocol):
         """Whether every env came back exactly. The others start a new episode."""
 
     def close(self) -> None: ...
-
-
-@dataclasses.dataclass
-class Episodes:
-    """Totals over the episodes that have ended since they were last taken."""
-
-    count: int = 0
-    total_return: float = 0.0
-    total_length: float = 0.0
-    info_totals: dict[str, float] = dataclasses.field(default_factory=dict)
-    info_counts: dict[str, float] = dataclasses.field(default_factory=dict)
-
-    def add_info(self, numbers: Mapping[str, float], episodes: float = 1) -> None:
-        for key, value in numbers.items():
-            self.info_totals[key] = self.info_totals.get(key, 0.0) + value
-            self.info_counts[key] = self.info_counts.get(key, 0.0) + episodes
-
-    def merge(self, other: "Episodes") -> None:
-        self.count += other.count
-        self.total_return += other.total_return
-        self.total_length += other.total_length
-        for key, total in other.info_totals.items():
-            self.add_info({key: total}, other.info_counts[key])
-
-    @property
-    def info_means(self) -> dict[str, float]:
-        return {key: total / self.info_counts[key] for key, total in self.info_totals.items()}
 
 
 def numbers_in(info: Mapping[Any, Any], prefix: str = "") -> dict[str, float]:

@@ -1,19 +1,21 @@
-"""Playing whole episodes on Gymnasium envs, and adding them up."""
+"""Playing whole episodes on the groups of envs that training uses, and adding them up."""
 
 import dataclasses
 import logging
 import math
 import statistics
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable
 
-import gymnasium as gym
+import numpy as np
 
-from tfrl.envs import reading
 from tfrl.envs.factory import EnvFactory
-from tfrl.envs.steps import Episodes, numbers_in
-from tfrl.errors import RunError
-from tfrl.evaluation.players import Episode, Player, call_env
+from tfrl.envs.steps import RESET, RUNNING, TRUNCATED
+from tfrl.envs.vector.subprocesses import SubprocessGroup
+from tfrl.envs.vector.sync import GroupSpec, SyncGroup
+from tfrl.evaluation.players import Player
+from tfrl.metrics import HostMetrics
+from tfrl.seeds import borrowed_global_generators
+from tfrl.spaces import Spaces
 
 log = logging.getLogger("tfrl")
 
@@ -40,63 +42,47 @@ def envs_to_open(factory: EnvFactory, episodes: int) -> int:
     return min(episodes, _MOST_ENVS if known else math.ceil(settings.count / processes), _MOST_ENVS)
 
 
+def group_spec(name: str, spaces: Spaces, count: int, max_steps: int) -> GroupSpec:
+    return GroupSpec(
+        name, spaces, [0] * count, noun="Evaluation env", max_steps=max_steps, reward_dtype=float
+    )
+
+
 def score(
     player: Player,
-    envs: Sequence[gym.Env],
-    name: str,
+    group: SyncGroup | SubprocessGroup,
+    seeds: range,
     *,
-    episodes: int,
-    seed: int,
-    max_steps: int,
-    watch: Callable[[Sequence[Episode]], None] = lambda episodes: None,
+    cut_at: int | None = None,
+    watch: Callable[[], None] = lambda: None,
 ) -> Evaluation:
-    """Episode i starts from `reset(seed=seed + i)`. `watch` sees those in play before each step."""
-    played: list[Episode] = []
-    cut = 0
-    while len(played) < episodes:
-        seeds = range(seed + len(played), seed + episodes)
-        playing = [_start(env, name, one) for env, one in zip(envs, seeds, strict=False)]
-        played += playing
-        while playing and playing[0].length < max_steps:
-            watch(playing)
-            try:
-                turns = list(zip(playing, player(playing), strict=True))
-                playing = [episode for episode, action in turns if _step(episode, action)]
-            except reading.BadValue as error:
-                place = f"at step {playing[error.row].length} of its episode"
-                raise RunError(f"An evaluation env of {name}, {place}: {error}.") from None
-        cut += len(playing)
+    """One episode for each seed. `watch` is called before each step.
+
+    Episodes that a time limit of `cut_at` ends draw a notice.
+    """
+    returns: list[float] = []
+    infos, steps_taken, cut = HostMetrics(), 0, 0
+    while remaining := seeds[len(returns) :][: group.count]:
+        with borrowed_global_generators(remaining[0]):
+            steps, state = group.restart(remaining), None
+            final_infos: list[dict[str, float]] = []
+            playing = np.arange(group.count) < len(remaining)
+            totals, lengths = np.zeros((2, group.count))
+            while playing.any():
+                watch()
+                actions, state = player(steps, playing, state)
+                steps = group.step(actions, playing)
+                if (steps.status[playing] == RESET).any():
+                    break  # a worker was lost, so these episodes are played again
+                totals, lengths = totals + steps.reward, lengths + playing
+                playing, final_infos = steps.status == RUNNING, final_infos + steps.final_infos
+            else:
+                returns += totals[: len(remaining)].tolist()
+                steps_taken += int(lengths.sum())
+                cut += np.sum((steps.status == TRUNCATED) & (lengths == cut_at))
+                for info in final_infos:
+                    infos.add(info)
     if cut:
-        log.warning(
-            f"{cut} evaluation episodes had not ended after {max_steps:,} steps: cut there."
-        )
-
-    totals = Episodes()
-    for episode in played:
-        totals.add_info(numbers_in(episode.info))
-    returns = [episode.total for episode in played]
-    lengths = [episode.length for episode in played]
-    return Evaluation(
-        statistics.fmean(returns),
-        statistics.pstdev(returns),
-        returns,
-        statistics.fmean(lengths),
-        totals.info_means,
-    )
-
-
-def _start(env: gym.Env, name: str, seed: int) -> Episode:
-    return Episode(env, name, *call_env(name, env.reset, seed=seed))
-
-
-def _step(episode: Episode, action: Any) -> bool:
-    """Take a step, and say whether the episode goes on."""
-    episode.length += 1
-    episode.observation, reward, terminated, truncated, episode.info = call_env(
-        episode.name, episode.env.step, action
-    )
-    episode.reward = reading.read_number(reward, "reward", 0)
-    if not math.isfinite(episode.reward):
-        raise reading.BadValue("the reward is NaN or infinite")
-    episode.total += episode.reward
-    return not (terminated or truncated)
+        log.warning(f"{cut} evaluation episodes had not ended after {cut_at:,} steps: cut there.")
+    mean, spread = statistics.fmean(returns), statistics.pstdev(returns)
+    return Evaluation(mean, spread, returns, steps_taken / len(returns), infos.take_means())

@@ -13,10 +13,11 @@ from tfrl.config.loading import load_env_settings
 from tfrl.config.sections import RunSettings
 from tfrl.envs.factory import UNNAMED, EnvCallable, EnvFactory, name_of
 from tfrl.envs.probe import inspect
+from tfrl.envs.vector.sync import SyncGroup
 from tfrl.errors import InputError
 from tfrl.evaluation import video as videos
-from tfrl.evaluation.players import batched_player, plain_player
-from tfrl.evaluation.scoring import Evaluation, envs_to_open, score
+from tfrl.evaluation.players import Passthrough, policy_player, rule_player
+from tfrl.evaluation.scoring import Evaluation, envs_to_open, group_spec, score
 
 # Wrappers that change observations, actions or rewards, and touch nothing outside the env.
 _HARMLESS_WRAPPER = re.compile(r"(gymnasium|tfrl\.envs)\.wrappers[:.](?!Record|Human)[A-Z]\w+")
@@ -34,6 +35,7 @@ def evaluate_on(
     video: Path | None = None,
 ) -> Evaluation:
     factory = _choose_env(policy, env, overrides)
+    envs: list[Any]
     with contextlib.ExitStack() as stack:
         if video:
             envs = [stack.enter_context(videos.open_drawing_env(factory))]
@@ -42,18 +44,16 @@ def evaluate_on(
         else:
             envs = [stack.enter_context(factory()) for _ in range(envs_to_open(factory, episodes))]
         facts = inspect(envs[0], factory)
-        make_player = batched_player if _is_policy(policy) else plain_player
-        player = make_player(policy, facts.spaces, stochastic)
+        spaces, limit = facts.spaces, max_steps or facts.time_limit or RunSettings().eval_max_steps
         record = stack.enter_context(videos.recording(video, envs[0])) if video else lambda: None
-        return score(
-            player,
-            envs,
-            factory.settings.id,
-            episodes=episodes,
-            seed=seed,
-            max_steps=max_steps or facts.time_limit or RunSettings().eval_max_steps,
-            watch=lambda playing: record(),
-        )
+        if _is_policy(policy):
+            player = policy_player(policy, spaces, stochastic)
+        else:
+            envs = [Passthrough(env) for env in envs]
+            player, spaces = rule_player(policy, envs, spaces, stochastic), Passthrough.spaces
+        group = SyncGroup(envs, group_spec(factory.settings.id, spaces, len(envs), limit))
+        seeds = range(seed, seed + episodes)
+        return score(player, group, seeds, cut_at=facts.cut_at(limit), watch=record)
 
 
 def _is_policy(policy: Any) -> bool:

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from tfrl.config.fields import Mark
 from tfrl.config.loading import dotted
-from tfrl.config.sections import INCIDENTAL_KEYS
 from tfrl.config.settings import Config
 from tfrl.envs.factory import UNNAMED
 from tfrl.errors import InputError
@@ -88,7 +88,11 @@ def _what_is_learnt(config: Config) -> dict[str, Any]:
     values = dotted(config.model_dump())
     if config.env.backend == "subprocess":  # chosen by timing, and no different from sync
         values["env.backend"] = "sync"
-    return {k: v for k, v in values.items() if k not in (*INCIDENTAL_KEYS, "run.seed")}
+    return {
+        k: v
+        for k, v in values.items()
+        if k not in config.keys_marked(Mark.INCIDENTAL) | {"run.seed"}
+    }
 
 
 def _score(

@@ -1,7 +1,6 @@
 """A trained policy as users hold it: Gymnasium observations in, Gymnasium actions out."""
 
 import functools
-import itertools
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -60,7 +59,7 @@ class Policy:
         """`act` with a leading batch dimension on every array. A row of zeros starts an episode."""
         given = self._leaves(observation, state, action_mask, previous_reward)
         if isinstance(mask := given.get(MASK), tuple | Mapping):
-            given[MASK] = [flat_mask(row, self._spaces.action_space) for row in _unbatched(mask)]
+            given[MASK] = flat_mask(mask, self._spaces.action_space, batched=True)
         outputs = self._run(given, stochastic)
         return self._spaces.nest_actions(outputs), outputs.get(names.NEXT_STATE)
 
@@ -86,7 +85,7 @@ class Policy:
         tensors = {}
         for name, (row_shape, dtype) in self._rows.items():
             expected = (*count, *row_shape)
-            array = np.asarray(given[name]) if name in given else np.zeros(expected)
+            array = np.zeros(expected) if given.get(name) is None else np.asarray(given[name])
             if name == names.PREVIOUS_REWARD and not array.ndim:
                 array = np.full(expected, array)
             if not count or array.shape != expected or array.dtype.kind not in "biuf":
@@ -103,16 +102,3 @@ class Policy:
             failed = error.message.partition("assertion failed: [")[2].partition("]")[0]
             raise InputError(f"{failed or error.message}.") from None
         return {name: tensor.numpy() for name, tensor in outputs.items()}
-
-
-def _unbatched(mask: Any) -> list[Any]:
-    """A nest of batches as a list of nests. A part that is None stays None in each."""
-    if isinstance(mask, Mapping):
-        rows = _unbatched(tuple(mask.values()))
-        return [dict(zip(mask, row, strict=True)) for row in rows]
-    if isinstance(mask, tuple):
-        parts = [_unbatched(part) for part in mask]
-        if len(counts := {len(part) for part in parts if part}) > 1:
-            raise InputError(f"The parts of {MASK} have different batch sizes: {sorted(counts)}.")
-        return list(itertools.zip_longest(*parts))
-    return [] if mask is None else list(mask)

@@ -33,10 +33,6 @@ def from_network(network: PolicyNetwork, checkpoint: State) -> Policy:
     return Policy(functools.partial(make_signature, network), describe(checkpoint))
 
 
-def from_checkpoint(checkpoint: State) -> Policy:
-    return from_network(rebuild_policy(checkpoint), checkpoint)
-
-
 def from_export(version: Path) -> Policy:
     metadata = read_metadata(version)
     try:

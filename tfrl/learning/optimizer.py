@@ -25,7 +25,7 @@ class Optimizer:
         self.variables = _trainable(network)
         settings = self._settings = context.config.optimizer
         self._first_rate = settings.learning_rate if learning_rate is None else learning_rate
-        if settings.name == "adam":
+        if context.config.optimizer.name == "adam":
             self._keras = keras.optimizers.Adam(
                 self.learning_rate, settings.momentum, settings.decay, settings.epsilon
             )

@@ -1,5 +1,7 @@
 """The distribution over actions: a categorical for each discrete part, and a Gaussian."""
 
+from collections.abc import Iterator
+
 import tensorflow as tf
 import tensorflow_probability as tfp
 
@@ -25,21 +27,12 @@ class ActionDistribution:
 
     def log_prob(self, action: tf.Tensor) -> tf.Tensor:
         discrete, continuous = self._codec.split(action)
-        terms = []
-        if self._codec.parts:
-            terms.append(tfd.Categorical(self.logits).log_prob(discrete))
-        if self._codec.continuous_size:
-            terms.append(self._gaussian().log_prob(continuous))
-        return tf.reduce_sum(join_last(terms), axis=-1)
+        given = {tfd.Categorical: discrete, tfd.Normal: continuous}
+        return tf.reduce_sum(join_last([x.log_prob(given[type(x)]) for x in self._parts()]), -1)
 
     def entropy(self) -> tf.Tensor:
         """The entropy before any clipping or squashing."""
-        terms = []
-        if self._codec.parts:
-            terms.append(tfd.Categorical(self.logits).entropy())
-        if self._codec.continuous_size:
-            terms.append(self._gaussian().entropy())
-        return tf.reduce_sum(join_last(terms), axis=-1)
+        return tf.reduce_sum(join_last([part.entropy() for part in self._parts()]), axis=-1)
 
     def squashed_sample(self, noise: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Continuous entries through tanh, and their log-probability. Both are differentiable."""
@@ -57,5 +50,8 @@ class ActionDistribution:
             joint = tf.reshape(joint[:, :, None] + own[:, None, :], [joint.shape[0], -1])
         return joint
 
-    def _gaussian(self) -> tfp.distributions.Normal:
-        return tfd.Normal(self.mean, tf.exp(self.log_std))
+    def _parts(self) -> Iterator[tfp.distributions.Distribution]:
+        if self._codec.parts:
+            yield tfd.Categorical(self.logits)
+        if self._codec.continuous_size:
+            yield tfd.Normal(self.mean, tf.exp(self.log_std))

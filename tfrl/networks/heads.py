@@ -3,8 +3,7 @@
 import keras
 import tensorflow as tf
 
-from tfrl.config.sections import NetworkSettings
-from tfrl.networks.actions import ActionCodec, join_last, split_last
+from tfrl.networks.actions import join_last, split_last
 from tfrl.networks.distributions import ActionDistribution
 from tfrl.networks.layers import TORSO_GAIN, dense
 
@@ -17,9 +16,9 @@ class Head(keras.Layer):
 
     torso_gain: float | None = None  # see `dense`
 
-    def attach(self, codec: ActionCodec, settings: NetworkSettings) -> None:
-        self.codec, self._settings = codec, settings
-        self.layer = self.make_layer(codec.output_size)
+    def attach(self, policy: keras.Model) -> None:
+        self.codec, self._settings = policy.codec, policy.settings
+        self.layer = self.make_layer(self.codec.output_size)
         self.built = True
 
     def make_layer(self, size: int) -> keras.Layer:
@@ -44,11 +43,14 @@ class StochasticHead(Head):
 
     torso_gain = TORSO_GAIN
 
+    def attach(self, policy: keras.Model) -> None:
+        super().attach(policy)
+        size, start = self.codec.continuous_size, self._settings.log_std_init
+        self.log_std = (
+            policy.add_weight((size,), keras.initializers.Constant(start)) if size else 0.0
+        )
+
     def make_layer(self, size: int) -> keras.Layer:
-        self.log_std = tf.zeros([0])
-        if self.codec.continuous_size:
-            start = keras.initializers.Constant(self._settings.log_std_init)
-            self.log_std = self.add_weight((self.codec.continuous_size,), start)
         return dense(self._settings, size, 0.01)
 
     def explore(self, outputs: tf.Tensor, noise: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:

@@ -33,7 +33,7 @@ class PolicyNetwork(keras.Model):
         self.normalizer = ObservationNormalizer(spaces.observations, self.settings)
         self.torso = Torso(spaces.observations, self.settings, head.torso_gain, "policy")
         self.head = head
-        head.attach(self.codec, self.settings)
+        head.attach(self)
         self.built = True
         outputs, _ = self.step(self.initial_inputs(1), self.torso.initial_memory(1))
         self.output_size = outputs.shape[1]

@@ -13,7 +13,6 @@ from tfrl.config.algorithms import ALGORITHMS, FIRST_CHOICE
 from tfrl.config.loading import load_config
 from tfrl.config.sections import EnvSettings
 from tfrl.envs.factory import EnvFactory
-from tfrl.envs.graph.lookup import check_graph_form
 from tfrl.envs.probe import EnvFacts, probe, random_actions, trial_step
 from tfrl.envs.vector.sync import GroupSpec, SyncGroup
 from tfrl.errors import InputError
@@ -39,18 +38,15 @@ def check(settings: EnvSettings) -> Findings:
     factory = EnvFactory(settings)
     with factory() as env:
         facts = probe(env, factory)
-        if settings.backend == "graph":
-            check_graph_form(env, settings.id)
     spaces = facts.spaces
     request = {"env": settings.model_dump(exclude_unset=True)}
-    configs, refusals = {}, []
+    configs, refusals = {}, {}
     for name in ALGORITHMS:
         try:
             configs[name] = resolve(load_config(request, {"algorithm.name": name}), factory, facts)
             check_limits(configs[name], factory, facts)
         except InputError as refusal:
-            refusals.append((f"not {name}", str(refusal)))
-    refused = {label.removeprefix("not ") for label, _ in refusals}
+            refusals[name] = str(refusal)
 
     rate, states = _play(factory, facts)
     backend = configs[FIRST_CHOICE].env.backend
@@ -66,8 +62,8 @@ def check(settings: EnvSettings) -> Findings:
         ("speed", f"{rate:,.0f} steps a second, for one env with random actions"),
         ("backend", backend),
         ("exact resume", "yes" if exact else "no: episodes will restart when a run resumes"),
-        ("algorithms", ", ".join(name for name in ALGORITHMS if name not in refused)),
-        *refusals,
+        ("algorithms", ", ".join(name for name in ALGORITHMS if name not in refusals)),
+        *((f"not {name}", reason) for name, reason in refusals.items()),
     ]
     return Findings(rows, *_ask_gymnasium(factory, facts))
 

@@ -4,7 +4,6 @@ from typing import Any
 
 from tfrl import imports
 from tfrl.config import inputs
-from tfrl.config.inputs import encoder_for
 from tfrl.config.loading import dotted, load_config
 from tfrl.config.rules import Task
 from tfrl.config.settings import Config
@@ -67,7 +66,7 @@ def _encoders(setting: Any, is_given: bool, facts: EnvFacts) -> str | dict[str, 
             raise InputError(f"network.encoder names '{key}', not a key of the observation. {hint}")
     chosen = {}
     for leaf in leaves:
-        name = encoder_for(leaf.key, setting) if is_given else "auto"
+        name = inputs.encoder_for(leaf.key, setting) if is_given else "auto"
         # One convolutional encoder named for a whole Dict is meant for its images.
         is_for_all = isinstance(setting, str) and leaf.path
         if is_for_all and name in inputs.CONVOLUTIONS and len(leaf.shape) < 2:

@@ -10,7 +10,6 @@ from tfrl.config.loading import dotted, load_config
 from tfrl.config.sections import NetworkSettings
 from tfrl.config.settings import Config
 from tfrl.envs.factory import EnvCallable, EnvFactory
-from tfrl.envs.graph.lookup import check_graph_form
 from tfrl.envs.probe import EnvFacts, probe
 from tfrl.errors import InputError, import_extra
 from tfrl.evaluation.video import open_drawing_env
@@ -57,8 +56,6 @@ def make_plan(request: Config, make: EnvCallable | None = None, *, resuming: boo
         facts = probe(env, factory)
         config = resolve(config, factory, facts)
         check_limits(config, factory, facts)
-        if config.env.backend == "graph":
-            check_graph_form(env, config.env.id)
         if parent:
             _check_parent(parent, config, facts)
     except BaseException:

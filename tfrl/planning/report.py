@@ -4,7 +4,6 @@ import json
 import logging
 
 from tfrl.config import inputs
-from tfrl.config.inputs import encoder_for
 from tfrl.config.loading import dotted
 from tfrl.config.settings import Config
 from tfrl.planning.defaults import given_keys
@@ -45,7 +44,7 @@ def announce(plan: Plan) -> None:
 
 def describe_input(leaf: Leaf, config: Config) -> str:
     """How one leaf of the observation reaches the network."""
-    encoder = encoder_for(leaf.key, config.network.encoder)
+    encoder = inputs.encoder_for(leaf.key, config.network.encoder)
     if leaf.kind == "discrete":
         scale = "one-hot"
     elif leaf.kind == "box" and not leaf.is_float:

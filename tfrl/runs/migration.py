@@ -77,10 +77,7 @@ def _networks(stored: State, variables: State) -> Iterator[tuple[str, Any]]:
 def _slots(stored: State, slots: State, is_adam: bool) -> Iterator[tuple[str, Any]]:
     for old, new in _OPTIMIZERS.items():
         momenta, velocities = (
-            sorted(
-                (name for name in slots if name.startswith(f"{new}/{kind}/")),
-                key=lambda name: not name.endswith("/head/log_std"),  # it was the first weight
-            )
+            [name for name in slots if name.startswith(f"{new}/{kind}/")]
             for kind in ("momentum", "velocity")
         )
         paired = [name for pair in zip(momenta, velocities, strict=False) for name in pair]

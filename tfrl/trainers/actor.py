@@ -1,6 +1,8 @@
 """An actor: envs of its own and a local copy of the network. The same on a thread and on Ray."""
 
+import math
 import time
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -9,14 +11,18 @@ import tensorflow as tf
 from tfrl.config.loading import load_config
 from tfrl.data.collector import Collector
 from tfrl.data.rollout import Rollout
-from tfrl.envs.steps import Episodes
 from tfrl.graphs import graph_function
 from tfrl.learning.agent import Agent, NormalizerUpdate, make_policy
+from tfrl.metrics import Sums
 from tfrl.planning.plan import Plan
 from tfrl.trainers.environments import open_envs
-from tfrl.trainers.weights import Weights, flatten, unpack
 from tfrl.types import Metrics
 from tfrl.variables import named_variables
+
+
+class Weights(NamedTuple):
+    version: int  # the number of updates behind them
+    vector: np.ndarray  # networks and normalisers, as float32
 
 
 class FlatGradients(NamedTuple):
@@ -28,7 +34,7 @@ class FlatGradients(NamedTuple):
 class ActorOutput(NamedTuple):
     payload: Any  # a `Rollout` or `FlatGradients`, in NumPy
     version: int  # of the weights that made it
-    episodes: Episodes
+    episodes: Sums
     seconds: float
 
 
@@ -73,7 +79,11 @@ class LocalActor:
         return ActorOutput(payload, self._version, episodes, time.perf_counter() - started)
 
     def _pull_and_collect(self, vector: tf.Tensor) -> Rollout | FlatGradients:
-        tf.cond(tf.size(vector) > 0, lambda: unpack(self._variables, vector), lambda: None)
+        def pull() -> None:
+            values = split_like(self._variables, vector)
+            tf.nest.map_structure(lambda variable, x: variable.assign(x), self._variables, values)
+
+        tf.cond(tf.size(vector) > 0, pull, lambda: None)
         rollout = self._collect()
         return self._gradients(rollout) if self._agent else rollout
 
@@ -82,3 +92,14 @@ class LocalActor:
         rollout, seen = agent.begin_rollout(rollout)
         gradients, metrics = agent.learner.gradients(rollout)
         return FlatGradients(flatten(gradients), metrics, seen)
+
+
+def flatten(tensors: Sequence[tf.Tensor]) -> tf.Tensor:
+    """One float32 vector, which crosses a thread or a network for the price of one tensor."""
+    return tf.concat([tf.reshape(tf.cast(x, tf.float32), [-1]) for x in tensors], axis=0)
+
+
+def split_like(variables: Sequence[tf.Variable], flat: tf.Tensor) -> list[tf.Tensor]:
+    pieces = tf.split(flat, [math.prod(variable.shape) for variable in variables])
+    pairs = zip(pieces, variables, strict=True)
+    return [tf.cast(tf.reshape(piece, like.shape), like.dtype) for piece, like in pairs]

@@ -8,11 +8,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tfrl.envs.steps import Episodes
+from tfrl.metrics import HostMetrics, Sums
 from tfrl.planning.plan import Plan
-from tfrl.trainers.actor import Actor, ActorOutput, LocalActor
-from tfrl.trainers.metrics import HostMetrics
-from tfrl.trainers.weights import Weights
+from tfrl.trainers.actor import Actor, ActorOutput, LocalActor, Weights
 from tfrl.types import State
 
 _CLOSE_SECONDS = 3.0
@@ -39,7 +37,6 @@ class ActorPool:
         self._deliver, self._pull_every = deliver, pull_every
         self.changed, self._stopping = threading.Condition(), False
         self._failure: BaseException | None = None
-        self._episodes, self._episodes_lock = Episodes(), threading.Lock()
 
         with contextlib.ExitStack() as stack:
             make: Callable[[Plan, bool, int, int], Actor] = LocalActor
@@ -65,7 +62,7 @@ class ActorPool:
         self.weights = Weights(self.weights.version + 1, vector)
 
     def log_lag(self, output: ActorOutput) -> None:
-        self._metrics.add("actors/policy_lag", self.weights.version - output.version)
+        self._metrics.add({"actors/policy_lag": self.weights.version - output.version})
 
     def wait_for(self, is_ready: Callable[[], object]) -> bool:
         """Wait while holding `changed`, and say whether the pool is still running."""
@@ -78,12 +75,10 @@ class ActorPool:
     def restore(self, state: State) -> bool:
         return False
 
-    def take_episodes(self) -> Episodes:
+    def take_episodes(self) -> Sums:
         if self._failure is not None:
             raise self._failure
-        with self._episodes_lock:
-            episodes, self._episodes = self._episodes, Episodes()
-        return episodes
+        return {}  # the actors' threads add them to the metrics
 
     def close(self) -> None:
         with self.changed:
@@ -108,8 +103,7 @@ class ActorPool:
                 if turn % self._pull_every == 0:
                     weights = self.weights
                 output = actor.work(weights)
-                with self._episodes_lock:
-                    self._episodes.merge(output.episodes)
+                self._metrics.merge(output.episodes)
                 ready = time.perf_counter()
                 self._deliver(output)
                 self._metrics.add_seconds(

@@ -18,15 +18,7 @@ def open_envs(plan: Plan, start: int, actor: int = 0) -> VectorEnv:
     settings, facts = plan.config.env, plan.facts
     if settings.backend == "graph":
         with plan.factory() as real:
-            rules = graph_form(real)
-        return BatchedGraphEnv(
-            rules,
-            settings.id,
-            facts.spaces,
-            settings.count,
-            facts.time_limit,
-            settings.delay_rewards,
-        )
+            return BatchedGraphEnv(graph_form(real), settings, facts)
     first = actor * settings.count
     seed = plan.config.run.seed
     seeds = [derive_seed(seed, "envs", start, first + row) for row in range(settings.count)]
@@ -39,7 +31,7 @@ def _open_group(plan: Plan, spec: GroupSpec) -> EnvGroup:
     if backend == "native":
         return NativeGroup(factory.vector_form(len(spec.seeds)), spec)
     if backend == "subprocess":
-        return SubprocessGroup(factory, spec)
+        return SubprocessGroup(factory, spec, plan.config.env.workers)
     if plan.spare_env is not None:
         spare, plan.spare_env = plan.spare_env, None
         return SyncGroup([spare], spec)

@@ -15,11 +15,11 @@ from tfrl.data.replay import Replay, Transitions, UniformReplay
 from tfrl.data.rollout import Rollout
 from tfrl.graphs import graph_function, repeat
 from tfrl.learning.agent import Agent
+from tfrl.metrics import HostMetrics
 from tfrl.planning.plan import Plan
 from tfrl.runtime import keep_freed_memory
 from tfrl.seeds import derive_seed
 from tfrl.trainers.environments import open_envs
-from tfrl.trainers.metrics import HostMetrics
 from tfrl.trainers.trainer import SECONDS_PER_CALL
 from tfrl.types import State
 
@@ -91,12 +91,8 @@ class ReplayCollector:
             )
         # A policy taken from another run fills the buffer better than chance would.
         random_steps = 0 if config.run.init_from else warmup
-        self._collector = Collector(
-            config,
-            open_envs(plan, start),
-            agent.policy,
-            warming_up=lambda: agent.counters.steps < random_steps,
-        )
+        envs, steps = open_envs(plan, start), agent.counters.steps
+        self._collector = Collector(config, envs, agent.policy, lambda: steps < random_steps)
         self.take_episodes, self.close = self._collector.take_episodes, self._collector.close
         if config.env.backend == "graph":
             self._collect = graph_function(self._collect_and_count, jit=config.run.jit)

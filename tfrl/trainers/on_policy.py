@@ -9,9 +9,9 @@ from tfrl.data.collector import Collector
 from tfrl.data.pipelines import pulled
 from tfrl.graphs import graph_function, repeat
 from tfrl.learning.agent import Agent
+from tfrl.metrics import HostMetrics
 from tfrl.planning.plan import Plan
 from tfrl.trainers.environments import open_envs
-from tfrl.trainers.metrics import HostMetrics
 from tfrl.trainers.trainer import SECONDS_PER_CALL, compiled_update
 
 

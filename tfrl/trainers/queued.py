@@ -10,12 +10,11 @@ from tfrl.data import pipelines
 from tfrl.data.rollout import Rollout
 from tfrl.graphs import graph_function
 from tfrl.learning.agent import Agent
+from tfrl.metrics import HostMetrics
 from tfrl.planning.plan import Plan
-from tfrl.trainers.actor import ActorOutput
+from tfrl.trainers.actor import ActorOutput, Weights, flatten
 from tfrl.trainers.actor_pool import ActorPool
-from tfrl.trainers.metrics import HostMetrics
 from tfrl.trainers.trainer import SECONDS_PER_CALL, compiled_update
-from tfrl.trainers.weights import Weights, flatten
 from tfrl.variables import named_variables
 
 
@@ -50,7 +49,7 @@ class QueuedTrainer:
                 self._unrolls -= self._batch_size * has_batch
             ready = time.perf_counter()
             if has_batch:
-                self._metrics.add("actors/queue_depth", len(self._queue))
+                self._metrics.add({"actors/queue_depth": len(self._queue)})
                 self._batches = self._batches or self._open_pipeline()
                 weights, steps, is_finite = self._step()
                 continues = bool(is_finite) and int(steps) < until_steps

@@ -21,8 +21,7 @@ from tfrl.planning.plan import Plan
 from tfrl.trainers import devices
 
 if TYPE_CHECKING:
-    from tfrl.trainers.actor import ActorOutput
-    from tfrl.trainers.weights import Weights
+    from tfrl.trainers.actor import ActorOutput, Weights
 
 log = logging.getLogger("tfrl")
 

@@ -6,12 +6,11 @@ import tensorflow as tf
 
 from tfrl.graphs import graph_function
 from tfrl.learning.agent import Agent
+from tfrl.metrics import HostMetrics
 from tfrl.planning.plan import Plan
-from tfrl.trainers.actor import ActorOutput, FlatGradients
+from tfrl.trainers.actor import ActorOutput, FlatGradients, Weights, flatten, split_like
 from tfrl.trainers.actor_pool import ActorPool
-from tfrl.trainers.metrics import HostMetrics
 from tfrl.trainers.trainer import SECONDS_PER_CALL
-from tfrl.trainers.weights import Weights, flatten, split_like
 
 
 class SharedNetworkTrainer:

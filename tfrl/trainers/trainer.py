@@ -7,9 +7,9 @@ import tensorflow as tf
 
 from tfrl.config.sections import RunSettings
 from tfrl.data.rollout import Rollout
-from tfrl.envs.steps import Episodes
 from tfrl.graphs import graph_function
 from tfrl.learning.agent import Agent
+from tfrl.metrics import Sums
 from tfrl.types import State
 
 # A call of `advance` should last about this long, so that signals and timers are heard.
@@ -19,7 +19,7 @@ SECONDS_PER_CALL = 0.25
 class Source(Protocol):
     """Where a trainer's experience comes from. Its state is all that is not the agent's."""
 
-    def take_episodes(self) -> Episodes:
+    def take_episodes(self) -> Sums:
         """The episodes that ended since the last call. This raises any failure of the envs."""
 
     def state(self) -> State: ...

@@ -13,6 +13,7 @@ import tensorflow as tf
 from tfrl.errors import InputError, RunError
 from tfrl.inference.restoring import from_network, rebuild_policy
 from tfrl.learning.agent import Agent
+from tfrl.metrics import HostMetrics
 from tfrl.planning.plan import Plan
 from tfrl.runs.display import Display
 from tfrl.runs.folder import RunFolder
@@ -21,7 +22,6 @@ from tfrl.runs.progress import Callback
 from tfrl.runs.space_json import spaces_from_json
 from tfrl.runs.summary_writer import SummaryWriter
 from tfrl.seeds import derive_seed
-from tfrl.trainers.metrics import HostMetrics
 from tfrl.training.checkpointer import Checkpointer, LoopState
 from tfrl.training.evaluator import Evaluator
 from tfrl.training.loop import Loop
@@ -48,10 +48,8 @@ def run_training(
 
         with tf.device(config.run.device_names[0]):
             agent = _prepare_agent(plan, checkpoint)
-            metrics = HostMetrics()
-            trainer = pkgutil.resolve_name(config.algorithm.trainer)(
-                plan, agent, metrics, state.steps
-            )
+            metrics, make_trainer = HostMetrics(), pkgutil.resolve_name(config.algorithm.trainer)
+            trainer = make_trainer(plan, agent, metrics, state.steps)
             source = closing(trainer.source)
             if checkpoint and not source.restore(checkpoint["trainer"]) and state.steps:
                 log.warning(
@@ -72,19 +70,8 @@ def run_training(
             if not checkpoint or checkpoint["config"] != config.model_dump():
                 writer.config(config, state.steps)
             display = closing(Display(state.steps, config.run.steps))
-            loop = Loop(
-                config,
-                agent,
-                trainer,
-                metrics,
-                evaluator,
-                checkpointer,
-                writer,
-                display,
-                state,
-                stop,
-                callbacks,
-            )
+            parts = agent, trainer, metrics, evaluator, checkpointer, writer, display
+            loop = Loop(config, *parts, state, stop, callbacks)
             with _explained(folder, state, stop):
                 if not checkpoint:
                     loop.save()

@@ -1,16 +1,17 @@
 """Evaluation during training, on envs and seeds of its own."""
 
 import contextlib
+import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
-import gymnasium as gym
 import numpy as np
 
+from tfrl.envs.vector.subprocesses import SubprocessGroup
+from tfrl.envs.vector.sync import SyncGroup
 from tfrl.evaluation import video
-from tfrl.evaluation.isolated import IsolatedEnvs
-from tfrl.evaluation.players import Episode, batched_player
-from tfrl.evaluation.scoring import Evaluation, envs_to_open, score
+from tfrl.evaluation.players import policy_player
+from tfrl.evaluation.scoring import Evaluation, envs_to_open, group_spec, score
 from tfrl.inference.policy import Policy
 from tfrl.planning.plan import Plan
 from tfrl.seeds import borrowed_global_generators
@@ -24,56 +25,41 @@ class Evaluator:
     """`check` is called at every step, and may raise to end an evaluation early."""
 
     def __init__(self, plan: Plan, policy: Policy, check: Callable[[], None]) -> None:
-        self._settings, self._name, self._check = plan.config.run, plan.config.env.id, check
-        self._player = batched_player(policy, plan.facts.spaces, stochastic=False)
-        self._isolated: IsolatedEnvs | None = None
-        self._envs: Sequence[gym.Env]
-        with contextlib.ExitStack() as stack, borrowed_global_generators(self._settings.eval_seed):
-            count = envs_to_open(plan.factory, self._settings.eval_episodes)
-            if plan.config.env.backend == "subprocess":
-                self._isolated = IsolatedEnvs(plan.factory, count, self._settings.eval_seed)
-                stack.callback(self._isolated.close)
-                self._isolated.retrying(lambda: None)  # it must start now, not after hours
-                self._envs = self._isolated.envs
-            else:
-                self._envs = [stack.enter_context(plan.factory()) for _ in range(count)]
-            if self._settings.video:
-                self._drawing_env = stack.enter_context(video.open_drawing_env(plan.factory))
+        run, name, spaces = plan.config.run, plan.config.env.id, plan.facts.spaces
+        self._check, self._cut_at = check, plan.facts.cut_at(run.eval_max_steps)
+        self._seeds = range(run.eval_seed, run.eval_seed + run.eval_episodes)
+        self._player = policy_player(policy, spaces, stochastic=False)
+        count = envs_to_open(plan.factory, run.eval_episodes)
+        spec = group_spec(name, spaces, count, run.eval_max_steps)
+        with contextlib.ExitStack() as stack, borrowed_global_generators(run.eval_seed):
+            is_apart = plan.config.env.backend == "subprocess"
+            group = (
+                SubprocessGroup(plan.factory, spec, 1)
+                if is_apart
+                else SyncGroup.make(plan.factory, spec)
+            )
+            self._group = stack.enter_context(contextlib.closing(group))
+            if is_apart:
+                group.state()  # its worker must start now, not after hours
+            if run.video:
+                self._drawn = stack.enter_context(video.open_drawing_env(plan.factory))
+                length = min(_CLIP_STEPS, run.eval_max_steps)
+                self._drawn_group = SyncGroup([self._drawn], group_spec(name, spaces, 1, length))
             self.close = stack.pop_all().close
 
     def evaluate(self) -> Evaluation:
-        def play() -> Evaluation:
-            return self._play(self._envs, self._settings.eval_episodes, lambda _: self._check())
-
-        return self._isolated.retrying(play) if self._isolated else play()
+        return score(self._player, self._group, self._seeds, cut_at=self._cut_at, watch=self._check)
 
     def clip(self) -> tuple[list[np.ndarray], float]:
         """Small frames from the start of one episode, and their rate."""
-        frames = []
+        frames, is_drawn = [], itertools.cycle([True] + [False] * (_CLIP_STRIDE - 1))
 
-        def watch(playing: Sequence[Episode]) -> None:
+        def watch() -> None:
             self._check()
-            if playing[0].length >= _CLIP_STEPS:
-                raise StopIteration
-            if playing[0].length % _CLIP_STRIDE == 0:
-                frame = video.frame_of(self._drawing_env)
+            if next(is_drawn):
+                frame = video.frame_of(self._drawn)
                 shrink = math.ceil(frame.shape[1] / _CLIP_WIDTH)
                 frames.append(frame[::shrink, ::shrink].copy())
 
-        with contextlib.suppress(StopIteration):
-            self._play([self._drawing_env], 1, watch)
-        return frames, video.frame_rate(self._drawing_env) / _CLIP_STRIDE
-
-    def _play(
-        self, envs: Sequence[gym.Env], episodes: int, watch: Callable[[Sequence[Episode]], None]
-    ) -> Evaluation:
-        with borrowed_global_generators(self._settings.eval_seed):
-            return score(
-                self._player,
-                envs,
-                self._name,
-                episodes=episodes,
-                seed=self._settings.eval_seed,
-                max_steps=self._settings.eval_max_steps,
-                watch=watch,
-            )
+        score(self._player, self._drawn_group, self._seeds[:1], watch=watch)
+        return frames, video.frame_rate(self._drawn) / _CLIP_STRIDE

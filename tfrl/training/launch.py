@@ -2,13 +2,12 @@
 
 import contextlib
 import logging
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from tfrl.config.fields import Mark
 from tfrl.config.loading import dotted, load_config
-from tfrl.config.sections import INCIDENTAL_KEYS
 from tfrl.config.settings import Config
 from tfrl.envs.factory import EnvCallable
 from tfrl.errors import InputError
@@ -25,15 +24,6 @@ from tfrl.types import State
 log = logging.getLogger("tfrl")
 
 Callbacks = Sequence[Callback]
-
-# What may change when a run resumes: nothing here alters the shape of what a checkpoint holds.
-_CHANGEABLE = ("run.", "env.id", "env.workers", "env.step_timeout", "env.max_restarts")
-_MAY_DRIFT = (*MACHINE_KEYS, *INCIDENTAL_KEYS, "run.eval_every")  # unless they are given
-_SHAPES_A_CHECKPOINT = re.compile(
-    r"network\..*|.*\.name|.*buffer_size|env\.(count|backend)"
-    r"|algorithm\.(prioritized|normalize_rewards)"
-)
-_FIXED = ("run.seed", "run.init_from", "run.eval_seed", "run.eval_episodes")
 
 
 def start(
@@ -69,12 +59,11 @@ def resume(
     folder: RunFolder, overrides: Mapping[str, Any], make: EnvCallable | None, callbacks: Callbacks
 ) -> Run:
     with folder.locked():
-        for key in overrides:
-            if not key.startswith(_CHANGEABLE) or key in _FIXED:
-                raise InputError(
-                    f"'{key}' cannot change in mid-run. Start a new run with run.init_from."
-                )
         config, summary = folder.read_config(dict(overrides)), folder.read_summary()
+        for key in overrides.keys() - config.keys_marked(Mark.CHANGEABLE, Mark.INCIDENTAL):
+            raise InputError(
+                f"'{key}' cannot change in mid-run. Start a new run with run.init_from."
+            )
         if summary.get("finished") and summary["steps"] >= config.run.steps:
             log.info(f"{folder.path} has finished its {config.run.steps:,} steps.")
             return Run(folder.path, summary)
@@ -101,8 +90,9 @@ def _resume_same(
         plan = make_plan(load_config(request, defaults), make, resuming=True)
         plan.close()
     asked, found = dotted(plan.config.model_dump()), dotted(stored.model_dump())
+    may_drift = {*MACHINE_KEYS, *stored.keys_marked(Mark.INCIDENTAL), "run.eval_every"}
     for key in ("algorithm.name", *given, *asked):
-        if asked[key] != found.get(key) and (key in given or key not in _MAY_DRIFT):
+        if asked[key] != found.get(key) and (key in given or key not in may_drift):
             advice = "Use tfrl resume --steps" if key == "run.steps" else "Choose another --out"
             raise InputError(
                 f"{folder.path} holds a run with another config: {key} is {found.get(key)} there "
@@ -114,8 +104,9 @@ def _resume_same(
 def _refuse_changes(config: Config, saved: Config, folder: RunFolder) -> None:
     """`config.yaml` may have been edited, and some edits would misread the checkpoint."""
     now, before = dotted(config.model_dump()), dotted(saved.model_dump())
+    shaping = config.keys_marked(Mark.SHAPING) | {"algorithm.name"}
     for key, value in now.items():
-        if _SHAPES_A_CHECKPOINT.fullmatch(key) and value != before[key]:
+        if (key in shaping or key.startswith("network.")) and value != before[key]:
             raise InputError(
                 f"{key} is {value} in {folder.config_file}, but the run was saved with "
                 f"{before[key]}. Change it back, or start a new run with run.init_from."
@@ -123,12 +114,7 @@ def _refuse_changes(config: Config, saved: Config, folder: RunFolder) -> None:
 
 
 def _train(
-    plan: Plan,
-    folder: RunFolder,
-    checkpoint: State | None,
-    callbacks: Callbacks,
-    *,
-    fall_back: bool,
+    plan: Plan, folder: RunFolder, checkpoint: State | None, callbacks: Callbacks, fall_back: bool
 ) -> Run:
     devices.start_for(plan.config)
     config = plan.config = devices.place(plan.config, fall_back=fall_back)

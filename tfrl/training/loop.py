@@ -10,13 +10,12 @@ from typing import Any
 import tensorflow as tf
 
 from tfrl.config.settings import Config
-from tfrl.envs.steps import Episodes
 from tfrl.errors import RunError
 from tfrl.learning.agent import Agent
+from tfrl.metrics import HostMetrics
 from tfrl.runs.display import Display
 from tfrl.runs.progress import Callback, Progress
 from tfrl.runs.summary_writer import SummaryWriter
-from tfrl.trainers.metrics import HostMetrics
 from tfrl.trainers.trainer import Trainer
 from tfrl.training.checkpointer import Checkpointer, LoopState
 from tfrl.training.evaluator import Evaluator
@@ -40,7 +39,6 @@ class Loop:
     callbacks: Sequence[Callback]
 
     def __post_init__(self) -> None:
-        self._episodes = Episodes()
         self._ticked = self._saved = time.monotonic()
         self._last_log = self.state.steps, self._ticked, int(self.agent.counters.updates)
         self._wants_profile = self.config.run.profile
@@ -96,7 +94,7 @@ class Loop:
         finally:
             # If an env failed inside the graph, this raises its error in place of TensorFlow's.
             self.state.steps = int(self.agent.counters.steps)
-            self._episodes.merge(self.trainer.source.take_episodes())
+            self.metrics.merge(self.trainer.source.take_episodes())
         sums = self.agent.metrics.take()
         if bad := [name for name, (total, _) in sums.items() if not math.isfinite(total)]:
             raise RunError(
@@ -132,23 +130,15 @@ class Loop:
     def _log(self) -> bool:
         """Log, and say whether every callback lets the run continue."""
         self._tick()
-        state, episodes, updates = (
-            self.state,
-            self._episodes,
-            int(self.agent.counters.updates),
-        )
+        state, updates = self.state, int(self.agent.counters.updates)
         steps_before, time_before, updates_before = self._last_log
-        self._last_log, self._episodes = (state.steps, self._ticked, updates), Episodes()
+        self._last_log = state.steps, self._ticked, updates
         seconds = max(self._ticked - time_before, 1e-9)
         metrics = self.metrics.take_means() | {
             "speed/steps_per_second": (state.steps - steps_before) / seconds,
             "speed/updates_per_second": (updates - updates_before) / seconds,
         }
-        if episodes.count:
-            state.episode_return = episodes.total_return / episodes.count
-            metrics["episode/return"] = state.episode_return
-            metrics["episode/length"] = episodes.total_length / episodes.count
-            metrics |= {f"info/{key}": value for key, value in episodes.info_means.items()}
+        state.episode_return = metrics.get("episode/return", state.episode_return)
         state.logged_at = state.steps
         self.writer.scalars(metrics, state.steps)
         if self.config.run.histograms:

@@ -3,31 +3,22 @@
 import numpy as np
 import tensorflow as tf
 
+from tfrl.config.sections import EnvSettings
 from tfrl.envs.graph.interface import GraphEnv
-from tfrl.envs.steps import RESET, RUNNING, TERMINATED, TRUNCATED, Episodes
+from tfrl.envs.probe import EnvFacts
+from tfrl.envs.steps import RESET, RUNNING, TERMINATED, TRUNCATED
 from tfrl.envs.vector.interface import TimeStep
 from tfrl.errors import RunError
-from tfrl.spaces import MASK, Spaces
+from tfrl.metrics import Sums
+from tfrl.spaces import MASK
 from tfrl.types import State, Tensors
 from tfrl.variables import assign_all, own_variable
 
 
 class BatchedGraphEnv:
-    def __init__(
-        self,
-        rules: GraphEnv,
-        name: str,
-        spaces: Spaces,
-        count: int,
-        time_limit: int | None,
-        delay_rewards: bool,
-    ) -> None:
-        self.spaces = spaces
-        self.count = count
-        self._rules = rules
-        self._name = name
-        self._time_limit = time_limit
-        self._delay_rewards = delay_rewards
+    def __init__(self, rules: GraphEnv, settings: EnvSettings, facts: EnvFacts) -> None:
+        spaces, count = self.spaces, self.count = facts.spaces, settings.count
+        self._rules, self._settings, self._time_limit = rules, settings, facts.time_limit
         self._example = rules.reset(count, tf.zeros([2], tf.int32))
         self._state = [own_variable(leaf) for leaf in tf.nest.flatten(self._example)]
         self._over = own_variable(tf.ones([count], tf.bool))
@@ -66,30 +57,26 @@ class BatchedGraphEnv:
         counted = tf.cast(ended, tf.float32)
         lengths = tf.cast(lengths, tf.float32)
         self._totals.assign_add(tf.stack([counted, counted * returns, counted * lengths, *faults]))
-        if self._delay_rewards:
+        if self._settings.delay_rewards:
             reward = tf.where(ended, returns, 0.0)
         status = tf.where(terminated, TERMINATED, tf.where(truncated, TRUNCATED, RUNNING))
         return TimeStep(inputs, reward, tf.cast(tf.where(resets, RESET, status), tf.uint8))
 
-    def take_episodes(self) -> Episodes:
+    def take_episodes(self) -> Sums:
         totals = self._totals.numpy()
         self._totals.assign(tf.zeros_like(totals))
         faults = dict(zip(self._checked, totals[3:], strict=True))
         for field, rows in (faults | {"reward": ~np.isfinite(totals[1])}).items():
             if rows.any():
                 problem = "allows no action" if field == MASK else "holds NaN or infinity"
-                raise RunError(f"Env {rows.argmax()} of {self._name}: '{field}' {problem}.")
+                raise RunError(f"Env {rows.argmax()} of {self._settings.id}: '{field}' {problem}.")
         count, total_return, total_length = totals[:3].sum(axis=1, dtype=float).tolist()
-        return Episodes(round(count), total_return, total_length)
+        return {"episode/return": (total_return, count), "episode/length": (total_length, count)}
 
     def state(self) -> State:
         leaves = {str(index): variable for index, variable in enumerate(self._state)}
-        return {
-            "state": leaves,
-            "over": self._over,
-            "returns": self._returns,
-            "lengths": self._lengths,
-        }
+        episodes = {"over": self._over, "returns": self._returns, "lengths": self._lengths}
+        return {"state": leaves} | episodes
 
     def restore(self, state: State) -> bool:
         assign_all(self.state(), state)

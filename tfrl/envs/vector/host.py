@@ -3,8 +3,9 @@
 import numpy as np
 import tensorflow as tf
 
-from tfrl.envs.steps import RESET, EnvGroup, Episodes
+from tfrl.envs.steps import RESET, EnvGroup
 from tfrl.envs.vector.interface import TimeStep
+from tfrl.metrics import HostMetrics, Sums
 from tfrl.runtime import keep_thread_state
 from tfrl.spaces import Spaces
 from tfrl.types import State, Tensors
@@ -20,7 +21,7 @@ class HostEnv:
         self._action_names = [leaf.name for leaf in spaces.actions]
         self._steps = 0
         self._starts = np.zeros(count, np.int64)  # the step at which each episode began
-        self._episodes = Episodes()
+        self._episodes = HostMetrics()
         self._failure: Exception | None = None
 
     def step(self, actions: Tensors, seed: tf.Tensor, active: tf.Tensor | None = None) -> TimeStep:
@@ -39,11 +40,10 @@ class HostEnv:
         named = {leaf.name: tensor for leaf, tensor in zip(leaves, inputs, strict=True)}
         return TimeStep(named, reward, tf.cast(status, tf.uint8))
 
-    def take_episodes(self) -> Episodes:
+    def take_episodes(self) -> Sums:
         if self._failure is not None:
             raise self._failure
-        episodes, self._episodes = self._episodes, Episodes()
-        return episodes
+        return self._episodes.take()
 
     def state(self) -> State:
         envs = {str(row): state for row, state in enumerate(self._group.state())}
@@ -77,13 +77,14 @@ class HostEnv:
             reward = np.zeros_like(reward)
         for row in status.nonzero()[0].tolist():
             if status[row] != RESET:
-                self._episodes.count += 1
-                self._episodes.total_return += self._returns.item(row)
-                self._episodes.total_length += self._steps - self._starts.item(row)
+                length = self._steps - self._starts.item(row)
+                self._episodes.add(
+                    {"return": self._returns.item(row), "length": length}, "episode/"
+                )
                 if self._delay_rewards:
                     reward[row] = self._returns[row]
             self._returns[row], self._starts[row] = 0.0, self._steps
         for info in final_infos:
-            self._episodes.add_info(info)
+            self._episodes.add(info, "info/")
         # TensorFlow takes longer over each returned array than a fast env does over a step.
         return [*inputs.values(), np.array((reward, status), np.float32)]

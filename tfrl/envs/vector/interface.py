@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 import tensorflow as tf
 
-from tfrl.envs.steps import Episodes
+from tfrl.metrics import Sums
 from tfrl.spaces import Spaces
 from tfrl.types import State, Tensors
 
@@ -24,7 +24,7 @@ class VectorEnv(Protocol):
     def step(self, actions: Tensors, seed: tf.Tensor, active: tf.Tensor | None = None) -> TimeStep:
         """Envs that are not `active` stand still, and report a reset step."""
 
-    def take_episodes(self) -> Episodes:
+    def take_episodes(self) -> Sums:
         """The episodes that ended since the last call. This raises any failure of the envs."""
 
     def state(self) -> State: ...

@@ -2,11 +2,9 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
-import numpy as np
-
-from tfrl.envs.steps import EnvGroup, Steps
-from tfrl.types import Arrays, State
+from tfrl.envs.steps import EnvGroup
 
 
 class PinnedGroup:
@@ -16,14 +14,9 @@ class PinnedGroup:
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="tfrl-env")
         self._group = self._thread.submit(make_group).result()
 
-    def step(self, actions: Arrays, active: np.ndarray | None = None) -> Steps:
-        return self._thread.submit(self._group.step, actions, active).result()
-
-    def state(self) -> list[State]:
-        return self._thread.submit(self._group.state).result()
-
-    def restore(self, states: list[State]) -> bool:
-        return self._thread.submit(self._group.restore, states).result()
+    def __getattr__(self, method: str) -> Callable[..., Any]:
+        call = getattr(self._group, method)
+        return lambda *arguments: self._thread.submit(call, *arguments).result()
 
     def close(self) -> None:
         with self._thread:

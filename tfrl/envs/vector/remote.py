@@ -1,7 +1,6 @@
 """An object that lives in a worker process, seen from its parent."""
 
 import contextlib
-import logging
 import multiprocessing
 import os
 import signal
@@ -15,8 +14,6 @@ import cloudpickle
 
 from tfrl.envs.vector import worker
 from tfrl.errors import RunError
-
-log = logging.getLogger("tfrl")
 
 _START_SECONDS = 120.0
 _CLOSE_SECONDS = 2.0
@@ -84,19 +81,3 @@ def end(workers: Sequence[Worker]) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
-
-
-class Restarts:
-    """How many lost workers may still be replaced."""
-
-    def __init__(self, allowed: int) -> None:
-        self._allowed, self._spent = allowed, 0
-
-    def spend(self, loss: WorkerLost) -> None:
-        """Tell the user of a restart, or raise if none is left."""
-        if self._spent >= self._allowed:
-            raise RunError(
-                f"{loss}\nNo restarts are left (env.max_restarts is {self._allowed})."
-            ) from None
-        self._spent += 1
-        log.warning("%s\nRestarting it (%d of %d).", loss, self._spent, self._allowed)

@@ -2,6 +2,8 @@
 
 import dataclasses
 import functools
+import logging
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,10 @@ from tfrl.envs.factory import EnvFactory
 from tfrl.envs.steps import Steps
 from tfrl.envs.vector import remote
 from tfrl.envs.vector.sync import GroupSpec, SyncGroup
+from tfrl.errors import RunError
 from tfrl.types import Arrays, State
+
+log = logging.getLogger("tfrl")
 
 
 @dataclasses.dataclass
@@ -23,14 +28,14 @@ class _Share:
 
 
 class SubprocessGroup:
-    def __init__(self, factory: EnvFactory, spec: GroupSpec) -> None:
+    def __init__(self, factory: EnvFactory, spec: GroupSpec, workers: int) -> None:
         self._factory = factory
         self._settings = factory.settings
-        self._restarts = remote.Restarts(factory.settings.max_restarts)
+        self._restarts = 0
         self._closed = False
         self._shares = []
-        count = len(spec.seeds)
-        for indices in np.array_split(range(count), min(self._settings.workers, count)):
+        count = self.count = len(spec.seeds)
+        for indices in np.array_split(range(count), min(workers, count)):
             rows = slice(int(indices[0]), int(indices[-1]) + 1)
             own = dataclasses.replace(
                 spec, seeds=spec.seeds[rows], first_index=spec.first_index + rows.start
@@ -50,6 +55,12 @@ class SubprocessGroup:
             np.concatenate([part.status for part in parts]),
             [info for part in parts for info in part.final_infos],
         )
+
+    def restart(self, seeds: Sequence[int]) -> Steps:
+        """As `SyncGroup.restart`, for a group with one worker."""
+        [share] = self._shares
+        share.worker.ask("restart", seeds)
+        return self._answer(share, ("restart", seeds))
 
     def state(self) -> list[State]:
         states: list[State] = []
@@ -75,7 +86,9 @@ class SubprocessGroup:
 
     def _start(self, spec: GroupSpec) -> remote.Worker:
         last = spec.first_index + len(spec.seeds) - 1
-        envs = f"env {last}" if len(spec.seeds) == 1 else f"envs {spec.first_index} to {last}"
+        envs = spec.noun.lower() + (
+            f"s {spec.first_index} to {last}" if spec.seeds[1:] else f" {last}"
+        )
         build = functools.partial(SyncGroup.make, self._factory, spec)
         return remote.Worker(f"The worker with {envs} of {spec.name}", build, spec.seeds[0])
 
@@ -88,7 +101,11 @@ class SubprocessGroup:
                 remote.end([share.worker])
                 if self._closed:
                     raise
-                self._restarts.spend(loss)
+                if self._restarts == (most := self._settings.max_restarts):
+                    left = f"No restarts are left (env.max_restarts is {most})."
+                    raise RunError(f"{loss}\n{left}") from None
+                self._restarts += 1
+                log.warning("%s\nRestarting it (%d of %d).", loss, self._restarts, most)
             seeds = np.random.SeedSequence(share.spec.seeds).generate_state(len(share.spec.seeds))
             share.spec = dataclasses.replace(share.spec, seeds=seeds.tolist())
             share.worker = self._start(share.spec)

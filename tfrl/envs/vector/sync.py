@@ -7,10 +7,12 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.wrappers import TimeLimit
 
 from tfrl.envs import reading
 from tfrl.envs.steps import RESET, RUNNING, TERMINATED, TRUNCATED, Steps, numbers_in
 from tfrl.errors import EnvCrash, RunError
+from tfrl.seeds import seed_global_generators
 from tfrl.spaces import Spaces
 from tfrl.types import Arrays, State
 
@@ -24,6 +26,9 @@ class GroupSpec:
     seeds: Sequence[int]  # one for each env's first reset
     replay_steps: int = 0  # the longest episode that a checkpoint can replay
     first_index: int = 0  # how messages number the first env
+    noun: str = "Env"
+    max_steps: int | None = None  # a time limit besides the env's own
+    reward_dtype: type = np.float32
 
 
 @dataclasses.dataclass(slots=True)
@@ -39,8 +44,8 @@ class _Episode:
 
 class SyncGroup:
     def __init__(self, envs: Sequence[gym.Env], spec: GroupSpec) -> None:
-        self._envs = envs
-        self._spec = spec
+        self._envs = [TimeLimit(env, spec.max_steps) for env in envs] if spec.max_steps else envs
+        self._spec, self.count = spec, len(envs)
         self._episodes = [_Episode(seed) for seed in spec.seeds]
         self._inputs = spec.spaces.blank_inputs(len(envs))
         # The usual observation is one float array with no mask, and needs no more than a copy.
@@ -68,6 +73,13 @@ class SyncGroup:
         except reading.BadValue as error:
             raise RunError(f"{self._place(error.row)}: {error}.") from None
         return steps
+
+    def restart(self, seeds: Sequence[int]) -> Steps:
+        """A reset step for as many envs as there are seeds. The first seeds global generators."""
+        seed_global_generators(seeds[0] % 2**32)
+        self._episodes[: len(seeds)] = map(_Episode, seeds)
+        actions = self._spec.spaces.blank_actions(self.count)
+        return self.step(actions, np.arange(self.count) < len(seeds))
 
     def state(self) -> list[State]:
         return [self._state_of(row) for row in range(len(self._envs))]
@@ -121,8 +133,8 @@ class SyncGroup:
             raise
         except (Exception, SystemExit) as error:
             raise EnvCrash.of(self._place(row), error) from error
-        reward_array, status = np.array(rewards, np.float32), np.frombuffer(statuses, np.uint8)
-        return Steps(self._inputs, reward_array, status, final_infos)
+        status = np.frombuffer(statuses, np.uint8)
+        return Steps(self._inputs, np.array(rewards, spec.reward_dtype), status, final_infos)
 
     def _observe(self, row: int, observation: Any, info: dict[str, Any]) -> None:
         spaces = self._spec.spaces
@@ -133,7 +145,7 @@ class SyncGroup:
 
     def _place(self, row: int) -> str:
         index, length = self._spec.first_index + row, self._episodes[row].length
-        return f"Env {index} of {self._spec.name}, at step {length} of its episode"
+        return f"{self._spec.noun} {index} of {self._spec.name}, at step {length} of its episode"
 
     def _state_of(self, row: int) -> State:
         episode = self._episodes[row]

@@ -1,0 +1,64 @@
+env:
+  id: tests.toy_envs:nested
+  kwargs: {}
+  wrappers: []
+  count: 2
+  backend: subprocess
+  workers: 2
+  max_episode_steps: 20
+  delay_rewards: false
+  step_timeout: 60.0
+  max_restarts: 3
+  resume_replay_steps: 10000
+algorithm:
+  name: reinforce
+  gamma: 0.99
+  rollout_steps: 20
+  normalize_rewards: false
+  clip_rewards: false
+  entropy_weight: 0.0
+  minibatches: 1
+network:
+  hidden:
+  - 3
+  - 3
+  activation: tanh
+  shared: false
+  normalize_observations: true
+  encoder:
+    Arm Joints.0: mlp
+    Arm Joints.1: mlp
+    grid: mlp
+    mode: mlp
+  memory: lstm
+  memory_size: 3
+  previous_action: false
+  previous_reward: false
+  noisy: false
+  sigma_init: 0.5
+  log_std_init: 0.0
+optimizer:
+  name: adam
+  learning_rate: 0.01
+  schedule: constant
+  clip_norm: 0.5
+  epsilon: 1.0e-05
+  decay: 0.999
+  momentum: 0.9
+run:
+  steps: 120
+  seed: 0
+  log_every: 100
+  eval_every: 2000
+  eval_episodes: 2
+  eval_seed: 0
+  eval_max_steps: 20
+  checkpoint_seconds: 300.0
+  init_from: null
+  device: cpu
+  jit: false
+  deterministic: false
+  cluster: null
+  histograms: false
+  video: false
+  profile: false

@@ -32,14 +32,19 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+QUICK_REPLAY = {
+    "algorithm.warmup_steps": 64,
+    "algorithm.batch_size": 16,
+    "algorithm.updates_per_step": 0.25,
+}
 _QUICK = {
     "reinforce": {},
     "a2c": {},
     "ppo": {"algorithm.rollout_steps": 16, "algorithm.epochs": 2, "algorithm.minibatches": 2},
     "a3c": {"algorithm.actors": 2, "algorithm.rollout_steps": 8},
     "impala": {"algorithm.actors": 2, "algorithm.rollout_steps": 8, "algorithm.batch_size": 4},
-    "sac": {"algorithm.warmup_steps": 64, "algorithm.batch_size": 16},
-    "silcr": {"algorithm.warmup_steps": 64, "algorithm.batch_size": 16},
+    "sac": QUICK_REPLAY,
+    "silcr": QUICK_REPLAY,
 }
 ALGORITHMS = list(_QUICK)
 
@@ -54,9 +59,7 @@ def quick_settings(algo, **changes):
         "run.jit": False,
         "run.device": "cpu",
     }
-    if algo in ("sac", "silcr"):
-        values["algorithm.updates_per_step"] = 0.25
-    return values | _QUICK[algo] | {k.replace("__", "."): v for k, v in changes.items()}
+    return values | _QUICK.get(algo, {}) | {k.replace("__", "."): v for k, v in changes.items()}
 
 
 @pytest.fixture

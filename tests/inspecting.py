@@ -55,6 +55,10 @@ def agent_of(checkpoint):
     return agent
 
 
+def stop_at(steps):
+    return [lambda progress: progress.steps < steps]
+
+
 def same_arrays(first, second):
     tf.nest.assert_same_structure(first, second)
     return all(map(np.array_equal, tf.nest.flatten(first), tf.nest.flatten(second)))

@@ -14,7 +14,7 @@ from tfrl.config.algorithms import ALGORITHMS
 
 ORDER = [
     ["errors", "types", "metrics", "runtime", "console", "seeds", "imports", "graphs", "variables"],
-    ["spaces", "returns", "losses"],
+    ["blame", "spaces", "returns", "losses"],
     *(
         [name]
         for name in [

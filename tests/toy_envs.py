@@ -335,3 +335,30 @@ class OnePerProcess(Toy):
 
     def close(self):
         OnePerProcess.is_open = False
+
+
+class Foresight(Toy):
+    """One step. `future.bonus` is most of the reward, and the rest is for repeating the cue."""
+
+    observation_space = spaces.Dict(cue=UNIT, future=spaces.Dict(bonus=spaces.Box(-9, 9, (1,))))
+    length = 1
+
+    def __init__(self, continuous=False, shows_future=True):
+        self.action_space = UNIT if continuous else self.action_space
+        if not shows_future:
+            self.observation_space = spaces.Dict(cue=UNIT)
+
+    def begin(self):
+        self.cue, self.bonus = self.np_random.integers(2), self.np_random.uniform(-5, 5)
+
+    def observe(self):
+        seen = {"cue": vector(self.cue), "future": {"bonus": vector(self.bonus)}}
+        return {key: seen[key] for key in self.observation_space}
+
+    def reward(self, action):
+        return self.bonus + 1 - abs(np.asarray(action).item() - self.cue)
+
+
+class Indifferent(Masked):
+    def reward(self, action):
+        return 0 * super().reward(action)

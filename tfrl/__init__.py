@@ -8,7 +8,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tfrl import returns
+    from tfrl import extend, losses, returns
     from tfrl.api import evaluate, export, load, resume, train
     from tfrl.config.settings import Config
     from tfrl.envs.graph.interface import GraphEnv
@@ -29,7 +29,9 @@ __all__ = [
     "RunError",
     "evaluate",
     "export",
+    "extend",
     "load",
+    "losses",
     "resume",
     "returns",
     "train",
@@ -50,8 +52,8 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'tfrl' has no attribute '{name}'")
-    if name == "returns":
-        return importlib.import_module("tfrl.returns")
+    if name in ("extend", "losses", "returns"):
+        return importlib.import_module(f"tfrl.{name}")
     return getattr(importlib.import_module(f"tfrl.{_HOMES.get(name, 'api')}"), name)
 
 

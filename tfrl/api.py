@@ -28,7 +28,7 @@ PathLike = str | os.PathLike[str]
 def train(
     config: ConfigSource = None,
     *,
-    algo: str | None = None,
+    algo: str | type | None = None,
     env: "str | EnvCallable | None" = None,
     steps: int | None = None,
     seed: int | None = None,
@@ -44,6 +44,8 @@ def train(
     """
     show_messages()
     env_id, make = _named(env)
+    if isinstance(algo, type):
+        algo = f"{algo.__module__}:{algo.__qualname__}"
     if config is None and isinstance(algo, str) and env_id:
         config = preset_for(env_id, algo)
     flags = {"algorithm.name": algo, "env.id": env_id, "run.steps": steps, "run.seed": seed}
@@ -94,7 +96,7 @@ def load(path: PathLike, *, checkpoint: str = "best") -> "Policy":
     from tfrl.inference import restoring
 
     if saved:
-        return restoring.from_network(restoring.rebuild_policy(saved), saved)
+        return restoring.from_checkpoint(saved)
     return restoring.from_export(version or folder.path)
 
 
@@ -184,7 +186,8 @@ def _checked(callbacks: Any) -> list["Callback"]:
 
 def _run_name(source: ConfigSource, config: Config) -> str:
     env = re.sub(r"-v\d+$", "", re.split(r"[:/]", config.env.id)[-1])
+    algorithm = config.algorithm.name.rpartition(":")[2]
     is_file = isinstance(source, str | os.PathLike)
-    name = Path(str(source)).stem if is_file else f"{env}-{config.algorithm.name}"
+    name = Path(str(source)).stem if is_file else f"{env}-{algorithm}"
     name = re.sub(r"[^\w.-]+", "-", name.lower()).strip("-")
     return f"{name}-seed{config.run.seed}" if config.run.seed else name

@@ -11,7 +11,7 @@ class InputError(ValueError):
 
 
 class RunError(RuntimeError):
-    """Work that had started could not go on. The command line exits with status 1."""
+    """Work that had started could not continue. The command line exits with status 1."""
 
 
 class EnvCrash(RunError):

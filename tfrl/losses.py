@@ -6,6 +6,21 @@ is a mean over valid steps, and the losses of the parts of a batch add up to tha
 
 import tensorflow as tf
 
+__all__ = [
+    "approximate_kl",
+    "clipped_surrogate_loss",
+    "explained_variance",
+    "mean",
+    "policy_gradient_loss",
+    "soft_critic_loss",
+    "soft_value",
+    "standardize",
+    "step_weights",
+    "temperature_loss",
+    "value_loss",
+    "variance",
+]
+
 
 def step_weights(valid: tf.Tensor) -> tf.Tensor:
     """Equal shares that sum to one over the valid steps, and zeros elsewhere."""
@@ -14,6 +29,8 @@ def step_weights(valid: tf.Tensor) -> tf.Tensor:
 
 
 def mean(values: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+    """The weighted sum. Axes of `values` before those of `weights` are summed over."""
+    _check_ends_like("values", values, "weights", weights)
     return tf.reduce_sum(values * weights)
 
 
@@ -32,6 +49,7 @@ def standardize(values: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
 
 def explained_variance(values: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
     """One for a perfect critic, and zero for one that predicts a constant."""
+    _check_ends_like("values", values, "targets", targets)
     total = variance(targets, weights)
     return tf.math.divide_no_nan(total - variance(targets - values, weights), total)
 
@@ -39,10 +57,14 @@ def explained_variance(values: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor
 def policy_gradient_loss(
     log_probs: tf.Tensor, advantages: tf.Tensor, weights: tf.Tensor
 ) -> tf.Tensor:
+    """Minus the log-probability of each action, times its advantage."""
+    _check_ends_like("log_probs", log_probs, "advantages", advantages)
     return -mean(log_probs * tf.stop_gradient(advantages), weights)
 
 
 def value_loss(values: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+    """The squared error. Values `[critics, ...]` give the sum over the critics."""
+    _check_ends_like("values", values, "targets", targets)
     return mean(tf.square(values - tf.stop_gradient(targets)), weights)
 
 
@@ -50,6 +72,7 @@ def clipped_surrogate_loss(
     log_ratios: tf.Tensor, advantages: tf.Tensor, weights: tf.Tensor, clip_range: float
 ) -> tf.Tensor:
     """PPO's objective, negated (arXiv 1707.06347, equation 7)."""
+    _check_ends_like("log_ratios", log_ratios, "advantages", advantages)
     ratios, advantages = tf.exp(log_ratios), tf.stop_gradient(advantages)
     clipped = tf.clip_by_value(ratios, 1 - clip_range, 1 + clip_range)
     return -mean(tf.minimum(ratios * advantages, clipped * advantages), weights)
@@ -83,3 +106,10 @@ def temperature_loss(
 ) -> tf.Tensor:
     """Lowers the temperature while the entropy is above its target (equation 18, in logs)."""
     return log_temperature * tf.stop_gradient(tf.reduce_mean(entropy) - target_entropy)
+
+
+def _check_ends_like(name: str, tensor: tf.Tensor, other_name: str, other: tf.Tensor) -> None:
+    """Shapes such as `[N, 1]` and `[N]` would broadcast, into a loss that is silently wrong."""
+    shape, ending = (tf.convert_to_tensor(x).shape for x in (tensor, other))
+    if ending.rank and not shape[-ending.rank :].is_compatible_with(ending):
+        raise ValueError(f"{name} has shape {shape}, which does not end in {other_name}' {ending}")

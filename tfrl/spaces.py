@@ -5,7 +5,7 @@ import functools
 import math
 import operator
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -83,12 +83,17 @@ class Spaces:
         observation_space: spaces.Space,
         action_space: spaces.Space,
         mask_source: MaskSource | None = None,
+        critic_only: Sequence[str] = (),
     ) -> None:
         self.observation_space = observation_space
         self.action_space = action_space
-        self.mask_source = mask_source
+        self.mask_source, self.critic_only = mask_source, list(critic_only)
         skipped = (MASK,) if mask_source == "observation" else None
-        self.observations = _leaves(observation_space, "observation", skipped)
+        self.observations = [
+            leaf
+            for leaf in _leaves(observation_space, "observation", skipped)
+            if not any(is_under(leaf.key, key) for key in critic_only)
+        ]
         self.actions = _leaves(action_space, "action", None)
         discrete, binary, self.continuous_actions = (
             [leaf for leaf in self.actions if leaf.kind == kind]
@@ -107,6 +112,10 @@ class Spaces:
         allowed = np.ones(sum(self.mask_parts), bool)
         mask = Leaf(MASK, (MASK,), "binary", allowed.dtype, ~allowed, allowed)
         return [*self.observations, mask]
+
+    def without(self, critic_only: Sequence[str]) -> "Spaces":
+        """The spaces as an actor has them: with no leaves under these dotted keys."""
+        return Spaces(self.observation_space, self.action_space, self.mask_source, critic_only)
 
     @property
     def step_bytes(self) -> int:
@@ -147,6 +156,11 @@ class Spaces:
         if list(mine) != list(theirs):
             return f"the policy has the order {list(mine)} and the env {list(theirs)}"
         return None
+
+
+def is_under(key: str, above: str) -> bool:
+    """Whether one dotted key is the other, or lies below it."""
+    return f"{key}.".startswith(f"{above}.")
 
 
 def _outline(of: Spaces) -> dict[str, str]:

@@ -96,7 +96,7 @@ def test_one_instance_is_not_shared_with_evaluation(train, tmp_path):
 
 
 def test_an_encoder_that_does_not_fit_is_named(train):
-    with pytest.raises(tfrl.InputError, match=r"^The encoder of 'observation' .* shape \(4,\)"):
+    with pytest.raises(tfrl.InputError, match=r"^The encoder of 'observation' .* shape \(3, 4\)"):
         train("a2c", "CartPole-v1", network__encoder="keras.layers:GlobalMaxPooling2D")
 
 

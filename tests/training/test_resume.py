@@ -13,7 +13,14 @@ import pytest
 
 import tfrl
 from tests import toy_envs
-from tests.inspecting import ROOT, last_checkpoint, same_arrays, same_learners, training_command
+from tests.inspecting import (
+    ROOT,
+    last_checkpoint,
+    same_arrays,
+    same_learners,
+    stop_at,
+    training_command,
+)
 from tests.serving.clients import wait_until
 from tfrl.experiments.curves import read_curve
 from tfrl.runs.folder import RunFolder
@@ -38,10 +45,6 @@ def wait_for_steps(process, out, steps):
         return RunFolder(out).read_summary().get("steps", -1) >= steps
 
     wait_until(has_got_there)
-
-
-def stop_at(steps):
-    return [lambda progress: progress.steps < steps]
 
 
 def stopped_and_resumed(train, out, algo, backend, number, **changes):

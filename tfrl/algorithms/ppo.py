@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from tfrl import losses
 from tfrl.algorithms.a2c import actor_critic_objective
+from tfrl.config.algorithms import PPOSettings
 from tfrl.data.minibatches import mean_over_minibatches
 from tfrl.data.rollout import Rollout
 from tfrl.graphs import repeat
@@ -27,6 +28,7 @@ class Batch(NamedTuple):
 
 
 class PPO:
+    Settings = PPOSettings
     make_policy = ActorCritic
 
     def __init__(self, context: Context) -> None:

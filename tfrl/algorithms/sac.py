@@ -72,6 +72,12 @@ class SAC:
         )
         return tf.reduce_mean(tf.abs(q_values - targets), axis=0)
 
+    def value(self, inputs: Tensors) -> tf.Tensor:
+        """The lower critic's, over the discrete choices and at the continuous entries' mode."""
+        distribution = self.actor.head.distribution(self.actor.call(inputs), inputs.get(MASK))
+        q_values = self.critics.by_choice(inputs, tf.tanh(distribution.mean))
+        return losses.soft_value(q_values, tf.exp(distribution.joint_log_probs()), 0.0, 0.0)
+
     def critic_targets(self, batch: Transitions, noise: tf.Tensor) -> tf.Tensor:
         next_values, _ = self._soft_values(self.targets, batch.next_inputs, noise)
         return batch.reward + self.settings.gamma * tf.where(batch.terminated, 0.0, next_values)

@@ -4,6 +4,8 @@ This is SAC's update on relabelled data, so the algorithm is all in what it repl
 reward only ranks episodes: the critics see 1 for a step of one of the best, and 0 for any other.
 """
 
+from typing import Any
+
 import numpy as np
 import tensorflow as tf
 
@@ -15,6 +17,8 @@ from tfrl.types import State
 
 
 class SILCR(SAC):
+    value: Any = None  # its critics never see the env's rewards
+
     def make_replay(self, online: UniformReplay) -> "SelfImitationReplay":
         capacity = self.settings.expert_buffer_size
         expert = ExpertBuffer(self.context.spaces, self.actor.codec.size, capacity)

@@ -43,7 +43,7 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 @app.command()
 def train(
     config: Annotated[str | None, Argument(help="A YAML file or a preset's name.")] = None,
-    algo: Annotated[str | None, Option(metavar="NAME", help="The algorithm, such as ppo.")] = None,
+    algo: Annotated[str | None, Option(metavar="NAME", help="Such as ppo, or module:Name.")] = None,
     env: Env = None,
     steps: Steps = None,
     seed: Annotated[int | None, Option(metavar="N", help="The run's seed.")] = None,

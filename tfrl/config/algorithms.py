@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -13,7 +13,9 @@ from tfrl.config.rules import (
     OnPolicySettings,
     ReplaySettings,
     Task,
+    find_learner,
 )
+from tfrl.errors import InputError, nearest
 
 _MOST_JOINT_CHOICES = 1024
 
@@ -25,7 +27,6 @@ class ReinforceSettings(OnPolicySettings):
     whole_episodes = True
     reads_behaviour_log_prob = False
 
-    name: Literal["reinforce"] = "reinforce"
     entropy_weight: Weight = 0.0
     minibatches: Count = 1
 
@@ -45,7 +46,6 @@ class A2CSettings(ActorCriticSettings):
     prefers = {"optimizer.name": "rmsprop", "optimizer.learning_rate": 7e-4}
     reads_behaviour_log_prob = False
 
-    name: Literal["a2c"] = "a2c"
     rollout_steps: Count = 5
     non_overlapping_gradients: bool = False
 
@@ -62,7 +62,6 @@ class PPOSettings(ActorCriticSettings):
     learner = "tfrl.algorithms.ppo:PPO"
     supports = OnPolicySettings.supports | {"devices"}
 
-    name: Literal["ppo"] = "ppo"
     gae_lambda: Fraction = 0.95
     entropy_weight: Weight = 0.0
     epochs: Count = 10
@@ -98,7 +97,6 @@ class A3CSettings(AsynchronousSettings):
     }
     reads_behaviour_log_prob = False
 
-    name: Literal["a3c"] = "a3c"
     rollout_steps: Count = 30
     entropy_weight: Weight = 0.005
     value_weight: Weight = 0.4
@@ -117,7 +115,6 @@ class ImpalaSettings(AsynchronousSettings):
         "optimizer.epsilon": 1.6e-4,
     }
 
-    name: Literal["impala"] = "impala"
     rollout_steps: Count = 20
     batch_size: Count = 32
     queue_size: Count = 4
@@ -162,14 +159,11 @@ class SoftSettings(ReplaySettings):
 class SACSettings(OffPolicySettings, SoftSettings):
     learner = "tfrl.algorithms.sac:SAC"
 
-    name: Literal["sac"] = "sac"
-
 
 class SILCRSettings(SoftSettings):
     learner = "tfrl.algorithms.silcr:SILCR"
     prefers = {"network.hidden": [800, 400], "algorithm.clip_rewards": False}
 
-    name: Literal["silcr"] = "silcr"
     batch_size: Annotated[Count, Field(multiple_of=2)] = 128
     warmup_steps: Natural = 10_240
     tau: Annotated[Fraction, Field(gt=0)] = 0.05
@@ -195,6 +189,20 @@ ALGORITHMS: dict[str, type[AlgorithmSettings]] = {
     "silcr": SILCRSettings,
 }
 FIRST_CHOICE = "ppo"  # it takes any env
+
+
+def settings_class(name: str) -> type[AlgorithmSettings]:
+    if ":" in name:
+        return find_learner(name).Settings
+    if name not in ALGORITHMS:
+        hint = f"{nearest(name, ALGORITHMS)} Name one of your own as module:Name."
+        raise InputError(f"Unknown algorithm '{name}'. {hint}")
+    return ALGORITHMS[name]
+
+
+def spelt_plainly(name: object) -> str:
+    text = str(name).strip()
+    return text if ":" in text else text.lower()
 
 
 def _minibatch_refusals(task: Task, steps: int, minibatches: int) -> Iterator[str]:

@@ -1,15 +1,16 @@
 """Wording what pydantic found wrong with a config."""
 
+import contextlib
 import reprlib
 from typing import Any, get_args
 
 from pydantic_core import ErrorDetails
 
 from tfrl.config import yaml_text
-from tfrl.config.algorithms import ALGORITHMS
+from tfrl.config.algorithms import ALGORITHMS, settings_class, spelt_plainly
 from tfrl.config.fields import Section
 from tfrl.config.settings import Config
-from tfrl.errors import nearest
+from tfrl.errors import InputError, nearest
 
 
 def explain(error: ErrorDetails, values: dict[str, Any]) -> tuple[yaml_text.KeyPath, str]:
@@ -24,7 +25,8 @@ def explain(error: ErrorDetails, values: dict[str, Any]) -> tuple[yaml_text.KeyP
         case "extra_forbidden":
             return location, _unknown_key(key, values)
         case "missing":
-            required = "env.id (--env)" if location[0] == "env" else "algorithm.name (--algo)"
+            flags = {"env": "env.id (--env)", "algorithm": "algorithm.name (--algo)"}
+            required = flags.get(key.removesuffix(".id").removesuffix(".name"), key)
             return location, f"The config has no {required}, which is required."
         case "value_error" if key == "algorithm":
             return ("algorithm", "name"), error["msg"].removeprefix("Value error, ")
@@ -47,8 +49,9 @@ def explain(error: ErrorDetails, values: dict[str, Any]) -> tuple[yaml_text.KeyP
 def _section(name: str, values: dict[str, Any]) -> type[Section]:
     model: Any = Config.model_fields[name].annotation
     keys = values.get(name)
-    if name == "algorithm" and isinstance(keys, dict):
-        return ALGORITHMS.get(str(keys.get("name")).strip().lower(), model)
+    if name == "algorithm" and isinstance(keys, dict) and "name" in keys:
+        with contextlib.suppress(InputError):  # an unknown key elsewhere is reported first
+            return settings_class(spelt_plainly(keys["name"]))
     return model
 
 

@@ -1,11 +1,12 @@
 """How each leaf of an observation reaches the network: its scale, its layout and its encoder."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
+from tfrl.config.factories import Factory, is_by_key, path_and_arguments
 from tfrl.config.sections import NetworkSettings
-from tfrl.spaces import Leaf
+from tfrl.spaces import Leaf, is_under
 
 Layout = Literal["HW", "HWC", "CHW", "SHWC"]  # S is a stack of colour frames
 
@@ -15,12 +16,16 @@ NATURE_CNN_SMALLEST_SIDE = 36
 WIDEST_SCALED_RANGE = 2**16
 
 
-def encoder_for(key: str, setting: str | dict[str, str]) -> str:
-    """The name given for a leaf's dotted key, or for the nearest key above it, or `auto`."""
-    if isinstance(setting, str):
+def factory_for(key: str, setting: Any) -> Factory:
+    """The encoder given for a leaf's dotted key, or for the nearest key above it, or `auto`."""
+    if not is_by_key(setting):
         return setting
-    above = [other for other in setting if key == other or key.startswith(f"{other}.")]
+    above = [other for other in setting if is_under(key, other)]
     return setting[max(above, key=len)] if above else "auto"
+
+
+def encoder_for(key: str, setting: Any) -> str:
+    return path_and_arguments(factory_for(key, setting))[0]
 
 
 def is_convolved(leaf: Leaf, settings: NetworkSettings) -> bool:
@@ -59,6 +64,6 @@ def is_image(leaf: Leaf) -> bool:
 
 
 def is_normalized(leaf: Leaf, settings: NetworkSettings) -> bool:
-    """Float leaves are, if the settings ask for it, except images that go to an encoder."""
-    seen_as_image = is_image(leaf) and encoder_for(leaf.key, settings.encoder) != "mlp"
-    return settings.normalize_observations and leaf.is_float and not seen_as_image
+    """Float leaves are, if the settings ask for it, except images that get a layer."""
+    has_layer = settings.torso or encoder_for(leaf.key, settings.encoder) != "mlp"
+    return settings.normalize_observations and leaf.is_float and not (has_layer and is_image(leaf))

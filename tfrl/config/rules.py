@@ -1,6 +1,7 @@
 """What an algorithm says about itself, and the rules that on-policy or off-policy ones share."""
 
 import dataclasses
+import pkgutil
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar
 
@@ -9,7 +10,12 @@ from pydantic import Field
 from tfrl.config.fields import Count, Fraction, Mark, Natural, Positive, Section
 from tfrl.config.inputs import is_convolved
 from tfrl.config.sections import EnvSettings, NetworkSettings, OptimizerSettings, RunSettings
+from tfrl.errors import InputError, nearest
+from tfrl.imports import import_callable
+from tfrl.runtime import start_tensorflow
 from tfrl.spaces import Spaces
+
+FEATURES = {"discrete", "continuous", "critic", "memory", "noisy", "devices", "cluster"}
 
 _BUFFER_BYTES = 4 * 2**30
 
@@ -42,6 +48,9 @@ class AlgorithmSettings(Section):
     normalize_rewards: Annotated[bool, Mark.SHAPING] = False
     clip_rewards: bool = False
 
+    def learner_class(self) -> Any:
+        return find_learner(self.name) if ":" in self.name else pkgutil.resolve_name(self.learner)
+
     @property
     def actor_count(self) -> int:
         """How many actors play `env.count` envs each. With none, the trainer plays them."""
@@ -71,7 +80,7 @@ class OnPolicySettings(AlgorithmSettings):
         chosen = {
             "algorithm.normalize_rewards": has_critic and not self.clip_rewards,
             "network.normalize_observations": any(leaf.is_float for leaf in others),
-            "network.shared": has_critic and others != leaves,
+            "network.shared": has_critic and others != leaves and not task.network.critic_only,
         }
         # A convolutional encoder ends in a dense layer of its own.
         return chosen if others else chosen | {"network.hidden": []}
@@ -128,3 +137,22 @@ class OffPolicySettings(ReplaySettings):
     prioritized: Annotated[bool, Mark.SHAPING] = False
     priority_exponent: Fraction = 0.6
     importance_exponent: Fraction = 0.4
+
+
+def find_learner(path: str) -> Any:
+    """A user's algorithm, by its import path."""
+    # Its module imports TensorFlow before the spaces are known, and images would miss oneDNN most.
+    start_tensorflow(convolutions=True)
+    learner = import_callable(path)
+    settings: Any = getattr(learner, "Settings", None)
+    if not (isinstance(settings, type) and issubclass(settings, OnPolicySettings | ReplaySettings)):
+        raise InputError(
+            f"The algorithm '{path}' needs an inner class Settings that extends "
+            "tfrl.extend.OnPolicySettings or OffPolicySettings."
+        )
+    for method in ("make_policy(config, spaces)", "update(self, batch)"):
+        if not callable(getattr(learner, method.partition("(")[0], None)):
+            raise InputError(f"The algorithm '{path}' has no method {method}.")
+    for feature in set(settings.supports) - FEATURES:
+        raise InputError(f"'{path}' supports '{feature}'. {nearest(feature, sorted(FEATURES))}")
+    return learner

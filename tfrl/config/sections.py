@@ -3,8 +3,9 @@
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, JsonValue, field_validator
+from pydantic import Field, JsonValue, TypeAdapter, field_validator
 
+from tfrl.config.factories import Factory, is_by_key, is_factory
 from tfrl.config.fields import (
     AnyCase,
     Count,
@@ -61,6 +62,8 @@ class NetworkSettings(Section):
     shared: bool = False
     normalize_observations: bool = False
     encoder: Any = "mlp"
+    torso: Annotated[Any, OrNone] = None
+    critic_only: list[str] = Field(default_factory=list)
     memory: Annotated[Literal["none", "lstm", "gru"], AnyCase] = "none"
     memory_size: Count = 64
     previous_action: bool = False
@@ -76,10 +79,25 @@ class NetworkSettings(Section):
 
     @field_validator("encoder")
     @classmethod
-    def _known_encoders(cls, encoder: Any) -> str | dict[str, str]:
-        if isinstance(encoder, dict):
-            return {str(key): _encoder_name(name) for key, name in encoder.items()}
-        return _encoder_name(encoder)
+    def _known_encoders(cls, encoder: Any) -> Any:
+        if is_by_key(encoder):
+            return {str(key): _encoder(one) for key, one in encoder.items()}
+        return _encoder(encoder)
+
+    @field_validator("torso")
+    @classmethod
+    def _a_factory(cls, torso: Any) -> Factory | None:
+        if torso is not None and not is_factory(torso):
+            raise ValueError(
+                "Input should be module:factory, or `module:factory: {argument: value}`"
+            )
+        return _plain(torso)
+
+    @field_validator("critic_only", mode="before")
+    @classmethod
+    def _keys(cls, keys: Any) -> list[str]:
+        keys = [] if keys is None else keys if isinstance(keys, list | tuple) else [keys]
+        return [str(key) if isinstance(key, int) else key for key in keys]
 
 
 class OptimizerSettings(Section):
@@ -144,14 +162,21 @@ class RunSettings(Section):
         return [f"/device:{name.upper()}{'' if ':' in name else ':0'}" for name in self.devices]
 
 
-def _encoder_name(name: Any) -> str:
-    if isinstance(name, str) and ":" in name:
-        return name
-    if str(name).lower() in (*ENCODERS, "auto"):
-        return str(name).lower()
+def _encoder(encoder: Any) -> Factory:
+    if is_factory(encoder):
+        return _plain(encoder)
+    if str(encoder).lower() in (*ENCODERS, "auto"):
+        return str(encoder).lower()
     raise ValueError(
-        f"Input should be module:factory or a built-in encoder. {nearest(str(name), ENCODERS)}"
+        f"Input should be module:factory or a built-in encoder. {nearest(str(encoder), ENCODERS)}"
     )
+
+
+def _plain(factory: Any) -> Any:
+    try:
+        return TypeAdapter(JsonValue).validate_python(_without_tuples(factory))
+    except ValueError:
+        raise ValueError("Its arguments should be numbers, text, lists or dicts") from None
 
 
 def _without_tuples(value: Any) -> Any:

@@ -1,14 +1,14 @@
 """The whole config."""
 
+import json
 from typing import Any
 
 from pydantic import Field, SerializeAsAny, field_validator
 
-from tfrl.config.algorithms import ALGORITHMS
+from tfrl.config.algorithms import settings_class, spelt_plainly
 from tfrl.config.fields import Mark, Section
 from tfrl.config.rules import AlgorithmSettings
 from tfrl.config.sections import EnvSettings, NetworkSettings, OptimizerSettings, RunSettings
-from tfrl.errors import nearest
 
 
 class Config(Section):
@@ -31,7 +31,13 @@ class Config(Section):
     def _settings_of_the_named_algorithm(cls, values: Any) -> Any:
         if not isinstance(values, dict) or "name" not in values:
             return values
-        name = str(values["name"]).strip().lower()
-        if name not in ALGORITHMS:
-            raise ValueError(f"Unknown algorithm '{values['name']}'. {nearest(name, ALGORITHMS)}")
-        return ALGORITHMS[name].model_validate(values | {"name": name})
+        name = spelt_plainly(values["name"])
+        settings = settings_class(name).model_validate(values | {"name": name})
+        try:
+            json.dumps(settings.model_dump())
+        except TypeError as error:
+            raise ValueError(
+                f"The settings of '{name}' cannot be stored: {error}. "
+                "Use numbers, text, lists and dicts."
+            ) from None
+        return settings

@@ -12,6 +12,7 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from tfrl import imports
+from tfrl.config.factories import path_and_arguments
 from tfrl.config.sections import EnvSettings
 from tfrl.envs import atari
 from tfrl.envs.graph.interface import GraphEnv
@@ -69,10 +70,8 @@ class EnvFactory:
         try:
             env = self._bare_env(self.settings.kwargs | kwargs)
             for wrapper in self.settings.wrappers:
-                [(path, arguments)] = (
-                    wrapper.items() if isinstance(wrapper, dict) else [(wrapper, {})]
-                )
-                env = imports.import_callable(str(path))(env, **arguments)  # type: ignore[arg-type]
+                path, arguments = path_and_arguments(wrapper)
+                env = imports.import_callable(path)(env, **arguments)
         except InputError:
             raise
         except Exception as error:

@@ -9,6 +9,7 @@ from typing import Any
 import gymnasium as gym
 
 from tfrl import imports
+from tfrl.config.factories import path_and_arguments
 from tfrl.config.loading import load_env_settings
 from tfrl.config.sections import RunSettings
 from tfrl.envs.factory import UNNAMED, EnvCallable, EnvFactory, name_of
@@ -47,6 +48,7 @@ def evaluate_on(
         spaces, limit = facts.spaces, max_steps or facts.time_limit or RunSettings().eval_max_steps
         record = stack.enter_context(videos.recording(video, envs[0])) if video else lambda: None
         if _is_policy(policy):
+            spaces = spaces.without(policy._spaces.critic_only)
             player = policy_player(policy, spaces, stochastic)
         else:
             envs = [Passthrough(env) for env in envs]
@@ -94,7 +96,7 @@ def _refuse_unnamed_code(
             "If you trust it, name it with --env."
         )
     for wrapper in () if "env.wrappers" in overrides else recorded["wrappers"]:
-        path = wrapper if isinstance(wrapper, str) else next(iter(wrapper))
+        path, _ = path_and_arguments(wrapper)
         if not _HARMLESS_WRAPPER.fullmatch(path):
             raise InputError(
                 f"This model's env has the wrapper '{path}', which is code that would be imported. "

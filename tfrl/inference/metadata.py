@@ -9,7 +9,7 @@ import numpy as np
 from tfrl.errors import InputError
 from tfrl.inference import names
 from tfrl.runs.archive import check_format
-from tfrl.runs.space_json import spaces_from_json
+from tfrl.runs.space_json import spaces_from_json, spaces_to_json
 from tfrl.spaces import MASK, Leaf
 from tfrl.types import State
 
@@ -21,11 +21,12 @@ _ENV_KEYS = {"id", "kwargs", "wrappers", "max_episode_steps", "count"}
 
 
 def describe(checkpoint: State) -> Metadata:
-    config, spaces = checkpoint["config"], spaces_from_json(checkpoint["spaces"])
+    config = checkpoint["config"]
+    spaces = spaces_from_json(checkpoint["spaces"]).without(config["network"]["critic_only"])
     return {
         "format_version": FORMAT_VERSION,
         "env": {key: value for key, value in config["env"].items() if key in _ENV_KEYS},
-        "spaces": checkpoint["spaces"],
+        "spaces": spaces_to_json(spaces),
         "tensors": {
             role: [{"keys": list(leaf.path), "name": leaf.name} for leaf in leaves]
             for role, leaves in (("observation", spaces.observations), ("action", spaces.actions))

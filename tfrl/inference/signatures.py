@@ -1,12 +1,15 @@
 """The functions that act, in evaluation and in an export: raw observation in, env action out."""
 
+from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
 import tensorflow as tf
 
+from tfrl.blame import blamed_on
 from tfrl.graphs import graph_function
 from tfrl.inference import names
+from tfrl.networks.actions import join_last
 from tfrl.networks.policy import PolicyNetwork
 from tfrl.networks.torso import EPISODE_START, PREVIOUS_ACTION, PREVIOUS_REWARD
 from tfrl.spaces import MASK, Spaces
@@ -16,47 +19,68 @@ Signature: TypeAlias = tf.types.experimental.ConcreteFunction
 
 
 def make_signature(network: PolicyNetwork, name: str, *, checked: bool = True) -> Signature:
-    """`state` is the memory followed by the previous action, if the network reads that."""
-    context, memory = network.initial_inputs(1), network.torso.initial_memory(1)
-    memory_size = sum(state.shape[-1] for state in memory.values())
-    state_size = memory_size + (network.codec.output_size if PREVIOUS_ACTION in context else 0)
+    def act(inputs: Tensors, memory: Tensors) -> Tensors:
+        head, codec = network.head, network.codec
+        outputs, memory = network.step(inputs, memory)
+        with blamed_on(f"The head {type(head).__name__}, on a batch of any size,"):
+            if name == names.SAMPLE:
+                noise = codec.draw_noise([tf.shape(outputs)[0]], _fresh_seed())
+                outputs = head.explore(outputs, noise, _fresh_seed())
+            else:
+                outputs = head.act(outputs)
+        action = codec.choose(outputs, inputs.get(MASK))
+        return codec.to_env(action) | next_state(network, action, [x[0] for x in memory.values()])
 
-    def act(**given: tf.Tensor) -> Tensors:
-        with tf.control_dependencies(_checks(network.spaces, given) if checked else []):
+    return on_raw_inputs(act, network, network.actor_spaces, checked=checked)
+
+
+def on_raw_inputs(
+    function: Callable[..., Tensors],
+    network: PolicyNetwork,
+    spaces: Spaces,
+    *,
+    checked: bool = True,
+    rows: int | None = None,
+    **others: tf.TensorSpec,
+) -> Signature:
+    """`function(inputs, memory, **others)`, traced for the inputs of an export."""
+
+    def traced(**given: tf.Tensor) -> Tensors:
+        with tf.control_dependencies(_checks(spaces, given) if checked else []):
             inputs = {name: tf.identity(tensor) for name, tensor in given.items()}
-        count = tf.shape(inputs[network.spaces.observations[0].name])[0]
-        before = {}
-        if memory:
-            state = inputs.pop(names.STATE)
-            before = dict.fromkeys(memory, state[None, :, :memory_size])
-            inputs[EPISODE_START] = tf.zeros([count], tf.bool)
-            if PREVIOUS_ACTION in context:
-                inputs[PREVIOUS_ACTION] = state[:, memory_size:]
-        for leaf in network.spaces.observations:
-            if leaf.is_float:
-                inputs[leaf.name] = tf.cast(inputs[leaf.name], tf.float32)
+        memory = {}
+        if network.torso.memory:
+            memory["policy"] = split_state(network, inputs)[None]
+            inputs[EPISODE_START] = tf.zeros(tf.shape(given[names.STATE])[:1], tf.bool)
+        return function(inputs, memory, **{name: inputs[name] for name in others})
 
-        head_outputs, after = network.step(inputs, before)
-        if name == names.SAMPLE:
-            seeds = _fresh_seed(), _fresh_seed()
-            noise = network.codec.draw_noise([count], seeds[0])
-            scored = network.head.explore(head_outputs, noise, seeds[1])
-        else:
-            scored = network.head.act(head_outputs)
-        action = network.codec.choose(scored, inputs.get(MASK))
-        outputs = network.codec.to_env(action)
-        if memory:
-            previous = [network.codec.features(action)] if PREVIOUS_ACTION in context else []
-            outputs[names.NEXT_STATE] = tf.concat([*(x[0] for x in after.values()), *previous], 1)
-        return outputs
+    shapes = input_rows(network, spaces).items()
+    specs = {key: tf.TensorSpec([rows, *shape], dtype, key) for key, (shape, dtype) in shapes}
+    return graph_function(traced).get_concrete_function(**specs, **others)
 
-    rows = {leaf.name: (leaf.shape, leaf.dtype) for leaf in network.spaces.inputs}
-    if memory:
-        rows[names.STATE] = (state_size,), np.dtype(np.float32)
-    if PREVIOUS_REWARD in context:
-        rows[names.PREVIOUS_REWARD] = (), np.dtype(np.float32)
-    specs = {key: tf.TensorSpec([None, *shape], dtype, key) for key, (shape, dtype) in rows.items()}
-    return graph_function(act).get_concrete_function(**specs)
+
+def input_rows(network: PolicyNetwork, spaces: Spaces) -> dict[str, tuple[tuple[int, ...], str]]:
+    """The shape and dtype of one row of each input."""
+    rows = {leaf.name: (leaf.shape, leaf.dtype.name) for leaf in spaces.inputs}
+    if memory := network.torso.memory:
+        previous_action = network.codec.output_size * network.settings.previous_action
+        rows[names.STATE] = (memory.state_size + previous_action,), "float32"
+    if network.settings.previous_reward:
+        rows[PREVIOUS_REWARD] = (), "float32"
+    return rows
+
+
+def split_state(network: PolicyNetwork, inputs: Tensors) -> tf.Tensor:
+    """`state` is the memory, followed by any previous action, which this puts in `inputs`."""
+    state, size = inputs[names.STATE], network.torso.memory.state_size  # type: ignore[union-attr]
+    if network.settings.previous_action:
+        inputs[PREVIOUS_ACTION] = state[:, size:]
+    return state[:, :size]
+
+
+def next_state(network: PolicyNetwork, action: tf.Tensor, memory: list[tf.Tensor]) -> Tensors:
+    previous = [network.codec.features(action)] if network.settings.previous_action else []
+    return {names.NEXT_STATE: join_last([*memory, *previous])} if memory else {}
 
 
 def _fresh_seed() -> tf.Tensor:

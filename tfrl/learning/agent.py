@@ -1,13 +1,14 @@
 """A learner, with what happens around the update of every algorithm."""
 
 import functools
-import pkgutil
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import tensorflow as tf
 
+from tfrl.blame import blamed_on
 from tfrl.config.settings import Config
 from tfrl.data.rollout import Rollout
+from tfrl.errors import InputError
 from tfrl.learning.counters import Counters, GraphMetrics
 from tfrl.learning.learner import Context, Learner
 from tfrl.learning.optimizer import Optimizer
@@ -17,7 +18,7 @@ from tfrl.networks.normalizers import Moments, RewardNormalizer
 from tfrl.networks.policy import PolicyNetwork
 from tfrl.seeds import derive_seed
 from tfrl.spaces import Spaces
-from tfrl.types import State
+from tfrl.types import State, Tensors
 from tfrl.variables import RandomStream, named_variables
 
 
@@ -30,7 +31,12 @@ class NormalizerUpdate(NamedTuple):
 
 
 def make_policy(config: Config, spaces: Spaces) -> PolicyNetwork:
-    return pkgutil.resolve_name(config.algorithm.learner).make_policy(config, spaces)
+    culprit = f"The make_policy of '{config.algorithm.name}'"
+    with blamed_on(culprit):
+        policy = config.algorithm.learner_class().make_policy(config, spaces)
+    if not isinstance(policy, PolicyNetwork):
+        raise InputError(f"{culprit} gave a {type(policy).__name__}, not an extend.PolicyNetwork.")
+    return policy
 
 
 class Agent:
@@ -42,9 +48,10 @@ class Agent:
         another = functools.partial(make_policy, config, spaces)
         replicas = Replicas(another, config.run) if config.run.devices[1:] else None
         parts = self.policy, self.counters, self.metrics, self._random, replicas
-        self.learner: Learner = pkgutil.resolve_name(config.algorithm.learner)(
-            Context(config, config.algorithm, spaces, *parts)
-        )
+        self._title = f"The algorithm '{config.algorithm.name}'"
+        with blamed_on(self._title):
+            context = Context(config, config.algorithm, spaces, *parts)
+            self.learner: Learner = config.algorithm.learner_class()(context)
         self._resample_noise()
 
     def learn(self, rollout: Rollout) -> None:
@@ -55,7 +62,8 @@ class Agent:
 
     def update(self, batch: Any) -> Any:
         """The learner's update, on a batch whose rewards have been scaled."""
-        result = self.learner.update(batch)
+        with blamed_on(self._title), tf.variable_creator_scope(_refuse_variable):
+            result = self.learner.update(batch)
         self._resample_noise()
         self.counters.updates.assign_add(1)
         return result
@@ -74,6 +82,14 @@ class Agent:
         """This changes how the policy acts, so it waits until the rollout has been learnt from."""
         self.policy.normalizer.update(seen.observations)
         self.counters.steps.assign_add(seen.steps)
+
+    def value(self, inputs: Tensors, memory: Tensors) -> tf.Tensor:
+        """In the env's reward units. A learner whose critic is not in its policy has a `value`."""
+        own = getattr(self.learner, "value", None)
+        with blamed_on(self._title):
+            return self.rewards.in_env_units(
+                own(inputs) if own else self.policy.value(inputs, memory)
+            )
 
     def networks(self) -> dict[str, tf.Variable]:
         return self._variables(skip=(Optimizer,))
@@ -95,3 +111,11 @@ class Agent:
         for layer in self.policy.dense_layers():
             if isinstance(layer, NoisyDense):
                 layer.resample(self._random.take()[0])
+
+
+def _refuse_variable(make: Any, **arguments: Any) -> NoReturn:
+    """One that a checkpoint has a value for must exist by the time that value is restored."""
+    raise ValueError(
+        "update made a variable. Build every layer and optimiser in __init__, where calling a "
+        "layer once or its build method will do"
+    )

@@ -23,17 +23,22 @@ class Counters:
 class GraphMetrics:
     """Means of named scalars over the updates since they were last taken."""
 
-    _SLOTS = 24
+    _SLOTS = 64
 
     def __init__(self) -> None:
         self._names: list[str] = []
         self._sums_and_counts = own_variable(tf.zeros([2, self._SLOTS]))
 
     def add(self, metrics: Metrics) -> None:
+        for name, value in metrics.items():
+            if tf.convert_to_tensor(value).shape.rank:
+                raise ValueError(f"the metric '{name}' has shape {value.shape}; expected a scalar")
         self._names += [name for name in metrics if name not in self._names]
-        slots = self._names + [""] * (self._SLOTS - len(self._names))
-        values = tf.stack([metrics.get(name, 0.0) for name in slots])
-        self._sums_and_counts.assign_add(tf.stack([values, [float(x in metrics) for x in slots]]))
+        if (unused := self._SLOTS - len(self._names)) < 0:
+            raise ValueError(f"an algorithm may log at most {self._SLOTS} metrics")
+        values = tf.stack([tf.cast(metrics.get(name, 0.0), tf.float32) for name in self._names])
+        added = tf.stack([values, [float(name in metrics) for name in self._names]])
+        self._sums_and_counts.assign_add(tf.pad(added, [[0, 0], [0, unused]]))
 
     def is_finite(self) -> tf.Tensor:
         return tf.reduce_all(tf.math.is_finite(self._sums_and_counts))

@@ -24,7 +24,11 @@ class Context:
 
 
 class Learner(Protocol):
-    """Its state is every network, optimiser and variable that it holds, under their names."""
+    """Its state is every network, optimiser and variable that it holds, under their names.
+
+    Optional are `value(inputs)`, where the critic is not part of the policy, and
+    `make_replay(ring)`, for a buffer of its own.
+    """
 
     @staticmethod
     def make_policy(config: Config, spaces: Spaces) -> PolicyNetwork:

@@ -23,6 +23,8 @@ class Optimizer:
     def __init__(self, context: Context, network: Any, learning_rate: float | None = None) -> None:
         self._context, self._network = context, network
         self.variables = _trainable(network)
+        if not self.variables:
+            raise ValueError("an Optimizer needs weights to train. Build the layer first")
         settings = self._settings = context.config.optimizer
         self._first_rate = settings.learning_rate if learning_rate is None else learning_rate
         if context.config.optimizer.name == "adam":
@@ -43,7 +45,10 @@ class Optimizer:
 
     def minimize(self, loss: tf.Tensor, tape: tf.GradientTape) -> tf.Tensor:
         """One step on a loss that the tape saw. Returns the gradient's norm before the clip."""
-        return self._apply(_gradients(self._network, loss, tape))
+        gradients, _, metrics = _gradients(self._network, loss, tape)
+        if metrics:
+            self._context.metrics.add(metrics)
+        return self._apply(gradients)
 
     def sgd_step(self, loss: Loss, batch: Any, valid: tf.Tensor) -> Metrics:
         """One step on the mean loss over the `valid` steps of a batch, and a log of its metrics."""
@@ -89,14 +94,36 @@ def _trainable(network: Any) -> list[keras.Variable]:
     return [network] if isinstance(network, keras.Variable) else network.trainable_variables
 
 
-def _loss_gradients(loss: Loss, network: Any, batch: Any, weights: tf.Tensor) -> Gradients:
+def _loss_gradients(loss: Any, network: Any, batch: Any, weights: tf.Tensor) -> Gradients:
     with tf.GradientTape() as tape:
-        total, metrics = loss(network, batch, weights)
-    return _gradients(network, total, tape), metrics | {"loss/total": total}
+        result = loss(network, batch, weights)
+    if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
+        raise ValueError(f"{loss.__qualname__} should return a scalar and a dict of metrics")
+    # On one of several devices, the weights add up to that device's share of the batch.
+    gradients, total, own = _gradients(network, result[0], tape, tf.reduce_sum(weights))
+    return gradients, result[1] | own | {"loss/total": total}
 
 
-def _gradients(network: Any, loss: tf.Tensor, tape: tf.GradientTape) -> list[tf.Tensor]:
-    """Dense gradients, with zeros for any variable that the loss does not reach."""
+def _gradients(
+    network: Any, loss: tf.Tensor, tape: tf.GradientTape, share: tf.Tensor | float = 1.0
+) -> tuple[list[tf.Tensor], tf.Tensor, Metrics]:
+    """Dense gradients of the loss with the network's own terms, that sum, and any metric."""
+    if not tf.is_tensor(loss) or loss.shape.rank:
+        found = f"has shape {loss.shape}" if tf.is_tensor(loss) else f"is a {type(loss).__name__}"
+        raise ValueError(f"the loss {found}; expected a scalar tensor. Take its mean")
+    metrics = {}
+    with tape:
+        # A term from another graph is left over from a layer that this loss did not call.
+        graph = getattr(loss, "graph", None)
+        if terms := [
+            x for x in getattr(network, "losses", ()) if getattr(x, "graph", None) is graph
+        ]:
+            metrics["loss/layers"] = share * tf.add_n([tf.cast(x, tf.float32) for x in terms])
+            loss += metrics["loss/layers"]
     variables = [variable.value for variable in _trainable(network)]
-    found = tape.gradient(loss, variables, unconnected_gradients="zero")
-    return [tf.convert_to_tensor(gradient) for gradient in found]
+    found = tape.gradient(loss, variables)
+    if all(gradient is None for gradient in found):
+        raise ValueError("the loss, as the tape saw it, depends on no weight that is being trained")
+    pairs = zip(found, variables, strict=True)
+    dense = [tf.zeros_like(v) if x is None else tf.convert_to_tensor(x) for x, v in pairs]
+    return dense, loss, metrics

@@ -4,15 +4,18 @@ A discrete part is an index from zero. A bounded continuous entry spans [-1, 1].
 """
 
 import math
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from keras import ops
 
+from tfrl.errors import InputError
 from tfrl.spaces import Leaf, Spaces
 from tfrl.types import Tensors
 
 # Minus infinity would give NaN gradients, even on rows that count for nothing.
-_FORBIDDEN = -1e9
+FORBIDDEN = -1e9
 
 
 class ActionCodec:
@@ -30,7 +33,7 @@ class ActionCodec:
     def split(self, action: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The int32 discrete parts `[..., parts]`, and the continuous entries."""
         discrete, continuous = split_last(action, [len(self.parts), self.continuous_size])
-        return tf.cast(discrete, tf.int32), continuous
+        return ops.cast(discrete, "int32"), continuous
 
     def split_outputs(self, outputs: tf.Tensor) -> list[tf.Tensor]:
         return split_last(outputs, [sum(self.parts), self.continuous_size])
@@ -40,7 +43,8 @@ class ActionCodec:
         if not self.parts:
             return outputs
         scores, continuous = self.split_outputs(outputs)
-        best = tf.argmax(self.logits_by_part(scores, mask), axis=-1, output_type=tf.int32)
+        allowed = self.logits_by_part(scores, mask, forbidden=tf.float32.min)
+        best = tf.argmax(allowed, axis=-1, output_type=tf.int32)
         return join_last([tf.cast(best, tf.float32), continuous])
 
     def draw_noise(self, batch: list[int | tf.Tensor], seed: tf.Tensor) -> tf.Tensor:
@@ -61,33 +65,55 @@ class ActionCodec:
         gumbel, normal = self.split_outputs(noise)
         return join_last([gumbel, tf.math.erf(normal / math.sqrt(2))])
 
-    def logits_by_part(self, logits: tf.Tensor, mask: tf.Tensor | None) -> tf.Tensor:
+    def logits_by_part(
+        self, logits: tf.Tensor, mask: tf.Tensor | None, forbidden: float = FORBIDDEN
+    ) -> tf.Tensor:
         """Mask flat logits, and pad them into `[..., parts, most choices]`."""
         if mask is not None:
             unmasked = sum(self.parts) - mask.shape[-1]
             padding = [[0, 0]] * (mask.shape.rank - 1) + [[0, unmasked]]
             allowed = tf.pad(tf.cast(mask, tf.float32), padding, constant_values=1.0)
-            logits = tf.where(allowed > 0, logits, _FORBIDDEN)
+            logits = tf.where(allowed > 0, logits, forbidden)
         if len(self.parts) == 1:
             return tf.expand_dims(logits, -2)
         counts, offsets = np.array(self.parts)[:, None], np.arange(max(self.parts))
         columns = np.cumsum(counts, axis=0) - counts + np.minimum(offsets, counts - 1)
-        return tf.where(offsets < counts, tf.gather(logits, columns, axis=-1), _FORBIDDEN)
+        return tf.where(offsets < counts, tf.gather(logits, columns, axis=-1), forbidden)
 
     def features(self, action: tf.Tensor) -> tf.Tensor:
         """Actions `[N, size]` as a network's input: one-hot, and clipped to [-1, 1]."""
         discrete, continuous = self.split(action)
-        one_hots = [tf.one_hot(discrete[:, part], n) for part, n in enumerate(self.parts)]
-        return join_last([*one_hots, tf.clip_by_value(continuous, -1.0, 1.0)])
+        one_hots = [
+            ops.one_hot(discrete[:, part], n, dtype="float32") for part, n in enumerate(self.parts)
+        ]
+        return join_last([*one_hots, ops.clip(continuous, -1.0, 1.0)])
 
     def to_env(self, action: tf.Tensor) -> Tensors:
         """Actions `[N, size]` as leaves with the env's shape, dtype and bounds."""
         leaves, in_env_units = self._leaves, {}
         for leaf, flat in zip(leaves, split_last(action, [x.size for x in leaves]), strict=True):
-            values = tf.reshape(flat, [-1, *leaf.shape])
+            values = ops.reshape(flat, (-1, *leaf.shape))
             convert = _continuous_in_env_units if leaf.kind == "box" else _discrete_in_env_units
             in_env_units[leaf.name] = convert(values, leaf)
         return in_env_units
+
+    def from_env(self, action: Any) -> tuple[np.ndarray, float]:
+        """One of the env's actions as a vector, and the log of how much `to_env` stretches it."""
+        pieces, log_stretch = [], 0.0
+        for leaf in self._leaves:
+            try:
+                values = np.reshape(leaf.pick(action), leaf.shape).astype(np.float64)
+            except (KeyError, IndexError, TypeError, ValueError) as error:
+                raise InputError(f"The action does not fit '{leaf.name}': {error!r}.") from error
+            stored = values.astype(leaf.dtype) if leaf.is_float else values
+            is_whole = leaf.is_float or (values == np.round(values)).all()
+            if not (is_whole and ((leaf.low <= stored) & (stored <= leaf.high)).all()):
+                raise InputError(f"'{leaf.name}' is {values}, which is outside its space.")
+            centre, reach = _centre_and_reach(leaf) if leaf.kind == "box" else (leaf.low, 1.0)
+            reach = np.where(reach > 0, reach, 1.0)  # an entry whose bounds are equal has one value
+            pieces.append(np.ravel((values - centre) / reach))
+            log_stretch += np.log(reach).sum()
+        return np.concatenate(pieces).astype(np.float32), float(log_stretch)
 
 
 def split_last(tensor: tf.Tensor, sizes: list[int]) -> list[tf.Tensor]:
@@ -101,23 +127,30 @@ def split_last(tensor: tf.Tensor, sizes: list[int]) -> list[tf.Tensor]:
 
 def join_last(tensors: list[tf.Tensor]) -> tf.Tensor:
     filled = [tensor for tensor in tensors if tensor.shape[-1]]
-    return filled[0] if len(filled) == 1 else tf.concat(filled, axis=-1)
+    return filled[0] if len(filled) == 1 else ops.concatenate(filled, axis=-1)
 
 
 def _discrete_in_env_units(index: tf.Tensor, leaf: Leaf) -> tf.Tensor:
-    index = tf.cast(index, tf.int64)
-    return tf.cast(index + leaf.low.astype(np.int64) if leaf.low.any() else index, leaf.dtype)
+    index = ops.cast(index, "int64")
+    return ops.cast(index + leaf.low.astype(np.int64) if leaf.low.any() else index, leaf.dtype.name)
 
 
 def _continuous_in_env_units(values: tf.Tensor, leaf: Leaf) -> tf.Tensor:
-    work = np.float32 if leaf.dtype in (np.float16, np.float32) else np.float64
-    largest = float(np.finfo(leaf.dtype).max) if leaf.is_float else 2.0**53
-    low, high = (np.clip(b.astype(np.float64), -largest, largest) for b in (leaf.low, leaf.high))
-    bounded = leaf.is_bounded
-    centre = np.where(bounded, low / 2 + high / 2, 0.0)
-    # An integer at either bound gets as wide a stretch of [-1, 1] as any other.
-    reach = np.where(bounded, high / 2 - low / 2 + (0.0 if leaf.is_float else 0.5), 1.0)
-    values = tf.cast(values, work) * reach.astype(work) + centre.astype(work)
+    work = "float32" if leaf.dtype in (np.float16, np.float32) else "float64"
+    low, high, centre, reach = (x.astype(work) for x in (*_bounds(leaf), *_centre_and_reach(leaf)))
+    values = ops.cast(values, work) * reach + centre
     if not leaf.is_float:
-        values = tf.round(values)
-    return tf.cast(tf.minimum(tf.maximum(values, low.astype(work)), high.astype(work)), leaf.dtype)
+        values = ops.round(values)
+    return ops.cast(ops.minimum(ops.maximum(values, low), high), leaf.dtype.name)
+
+
+def _bounds(leaf: Leaf) -> list[np.ndarray]:
+    largest = float(np.finfo(leaf.dtype).max) if leaf.is_float else 2.0**53
+    return [np.clip(x.astype(np.float64), -largest, largest) for x in (leaf.low, leaf.high)]
+
+
+def _centre_and_reach(leaf: Leaf) -> tuple[Any, Any]:
+    low, high = _bounds(leaf)
+    # An integer at either bound gets as wide a stretch of [-1, 1] as any other.
+    reach = high / 2 - low / 2 + (0.0 if leaf.is_float else 0.5)
+    return np.where(leaf.is_bounded, low / 2 + high / 2, 0.0), np.where(leaf.is_bounded, reach, 1.0)

@@ -4,9 +4,10 @@ import keras
 import tensorflow as tf
 
 from tfrl.config.settings import Config
+from tfrl.errors import InputError
 from tfrl.networks.distributions import ActionDistribution
 from tfrl.networks.layers import TORSO_GAIN, dense
-from tfrl.networks.policy import PolicyNetwork, Prediction, merge_time
+from tfrl.networks.policy import TRIAL_ROWS, PolicyNetwork, Prediction, merge_time
 from tfrl.networks.torso import Torso
 from tfrl.spaces import MASK, Spaces
 from tfrl.types import Tensors
@@ -22,7 +23,7 @@ class ActorCritic(PolicyNetwork):
         if not settings.shared:
             self.value_torso = Torso(spaces.observations, settings, TORSO_GAIN, "value")
         self.value_head = dense(settings, 1, gain=1.0)
-        self.unroll({k: x[None] for k, x in self.initial_inputs(1).items()}, self.initial_memory(1))
+        self.value(self.initial_inputs(TRIAL_ROWS), self.initial_memory(TRIAL_ROWS))
 
     def step(
         self, inputs: Tensors, memory: Tensors, steps: int = 1, noisy: bool = False
@@ -39,7 +40,19 @@ class ActorCritic(PolicyNetwork):
             return self._unroll(inputs, memory)
         played = self._unroll({name: x[:-1] for name, x in inputs.items()}, memory)
         last = self._unroll({name: x[-1:] for name, x in inputs.items()}, played.memory)
+        if self.losses:  # Keras keeps the terms that layers added in their last call
+            played = self._unroll({name: x[:-1] for name, x in inputs.items()}, memory)
         return played._replace(values=tf.concat([played.values, tf.stop_gradient(last.values)], 0))
+
+    def value(self, inputs: Tensors, memory: Tensors) -> tf.Tensor:
+        """The values `[N]` of inputs `[N, ...]`."""
+        if self.value_torso and self.value_torso.memory and "value" not in memory:
+            raise InputError(
+                "This run's critic has a memory of its own, which a policy's state does not hold. "
+                "To read values, train with network.shared set to true."
+            )
+        features, _ = (self.value_torso or self.torso).call(self.normalizer(inputs), memory)
+        return self.value_head(features)[:, 0]
 
     def initial_memory(self, count: int) -> Tensors:
         own = self.value_torso.initial_memory(count) if self.value_torso else {}

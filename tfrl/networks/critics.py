@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfrl.networks.actions import join_last
 from tfrl.networks.encoders import Encoder
-from tfrl.networks.policy import PolicyNetwork
+from tfrl.networks.policy import TRIAL_ROWS, PolicyNetwork
 from tfrl.types import Tensors
 
 
@@ -39,7 +39,7 @@ class TwinCritics(keras.Model):
         self.stack = [TwinDense(units, settings.activation) for units in settings.hidden]
         self.stack.append(TwinDense(math.prod(self._codec.parts)))
         self.built = True
-        self.call(policy.initial_inputs(1), tf.zeros([1, self._codec.size]))
+        self.call(policy.initial_inputs(TRIAL_ROWS), tf.zeros([TRIAL_ROWS, self._codec.size]))
 
     def call(self, inputs: Tensors, action: tf.Tensor) -> tf.Tensor:
         """The values `[2, N]` of actions `[N, size]`."""

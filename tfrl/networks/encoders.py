@@ -1,49 +1,46 @@
 """From the scaled leaves of an observation to one vector of features."""
 
 import math
-import re
 
 import keras
 import tensorflow as tf
 
-from tfrl.config.inputs import encoder_for, layout_of, scaled_shape
+from tfrl.config.factories import Factory
+from tfrl.config.inputs import CONVOLUTIONS, factory_for, layout_of, scaled_shape
 from tfrl.config.sections import NetworkSettings
-from tfrl.errors import InputError
-from tfrl.imports import import_callable
 from tfrl.networks.actions import join_last
 from tfrl.networks.layers import TORSO_GAIN
+from tfrl.networks.user_layers import UserLayer
 from tfrl.spaces import Leaf
 from tfrl.types import Tensors
 
 
 class Encoder(keras.Layer):
-    """Passes each leaf through its own layer, if it has one, and joins the results."""
+    """Passes each leaf through its own layer, if it has one, and joins the results: through the
+    user's `network.torso` if there is one, and otherwise end to end.
+    """
 
     def __init__(self, leaves: list[Leaf], settings: NetworkSettings) -> None:
         super().__init__()
-        self._names = tuple(leaf.name for leaf in leaves)
-        chosen = {leaf: encoder_for(leaf.key, settings.encoder) for leaf in leaves}
+        self._leaves = tuple((leaf.name, leaf.key) for leaf in leaves)
+        chosen = {leaf: factory_for(leaf.key, settings.encoder) for leaf in leaves}
         self.by_leaf = {x.name: _make(kind, x) for x, kind in chosen.items() if kind != "mlp"}
+        self.joiner = settings.torso and UserLayer(settings.torso, "torso")
         self.built = True
 
     def call(self, scaled: Tensors) -> tf.Tensor:
-        features = []
-        for name in self._names:
-            values = scaled[name]
-            if name in self.by_leaf:
-                values = self._encode(name, values)
-            features.append(_flatten(values))
-        return join_last(features)
+        encoded = {
+            key: self._encode(name, scaled[name]) if name in self.by_leaf else scaled[name]
+            for name, key in self._leaves
+        }
+        if self.joiner:
+            return _flatten(self.joiner.call(encoded.get("", encoded)))
+        return join_last(list(map(_flatten, encoded.values())))
 
     def _encode(self, name: str, values: tf.Tensor) -> tf.Tensor:
-        try:
-            # Never in training mode: an update must see the network that acted.
-            return self.by_leaf[name](values, training=False)
-        except (ValueError, TypeError, tf.errors.InvalidArgumentError) as error:
-            reason = " ".join(re.sub(r"\x1b\[\d+m", "", str(error)).split())[:400]
-            raise InputError(
-                f"The encoder of '{name}' cannot take rows of shape {values.shape[1:]}: {reason}"
-            ) from error
+        layer = self.by_leaf[name]
+        # Keras would add its own words to the message of an error inside `__call__`.
+        return layer.call(values) if isinstance(layer, UserLayer) else layer(values)
 
 
 def _nature_cnn(images: keras.KerasTensor) -> keras.KerasTensor:
@@ -63,18 +60,12 @@ def _impala_cnn(images: keras.KerasTensor) -> keras.KerasTensor:
     return keras.layers.Dense(256, **_relu())(keras.layers.Flatten()(keras.ops.relu(images)))
 
 
-def _make(kind: str, leaf: Leaf) -> keras.Layer:
-    if convolve := {"nature_cnn": _nature_cnn, "impala_cnn": _impala_cnn}.get(kind):
-        images = keras.Input(scaled_shape(leaf))
-        return keras.Model(images, convolve(_channels_last(images)))
-    factory = import_callable(kind)
-    try:
-        layer = factory()
-    except Exception as error:
-        raise InputError(f"The encoder '{kind}' raised {type(error).__name__}: {error}") from error
-    if not isinstance(layer, keras.Layer):
-        raise InputError(f"The encoder '{kind}' made a {type(layer).__name__}, not a Keras layer.")
-    return layer
+def _make(kind: Factory, leaf: Leaf) -> keras.Layer:
+    if kind not in CONVOLUTIONS:
+        return UserLayer(kind, f"encoder of '{leaf.name}'")
+    images = keras.Input(scaled_shape(leaf))
+    convolve = _nature_cnn if kind == "nature_cnn" else _impala_cnn
+    return keras.Model(images, convolve(_channels_last(images)))
 
 
 def _relu() -> dict[str, object]:
@@ -82,9 +73,9 @@ def _relu() -> dict[str, object]:
 
 
 def _flatten(values: tf.Tensor) -> tf.Tensor:
-    if values.shape.rank == 2:
+    if len(values.shape) == 2:
         return values
-    return tf.reshape(values, [-1, math.prod(values.shape[1:])])
+    return keras.ops.reshape(values, (-1, math.prod(values.shape[1:])))
 
 
 def _channels_last(images: keras.KerasTensor) -> keras.KerasTensor:

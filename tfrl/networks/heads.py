@@ -21,6 +21,16 @@ class Head(keras.Layer):
         self.layer = self.make_layer(self.codec.output_size)
         self.built = True
 
+    def check(self, outputs: tf.Tensor) -> None:
+        rows, seed = outputs.shape[0], tf.constant([1, 1])
+        explored = self.explore(outputs, self.codec.draw_noise([rows], seed), seed)
+        for method, found in (("act", self.act(outputs)), ("explore", explored)):
+            if getattr(found, "shape", None) != (rows, self.codec.output_size):
+                raise ValueError(
+                    f"{type(self).__name__}.{method} gave {getattr(found, 'shape', found)} for "
+                    f"{rows} rows; expected {(rows, self.codec.output_size)}"
+                )
+
     def make_layer(self, size: int) -> keras.Layer:
         return dense(self._settings, size, None)
 
@@ -36,6 +46,9 @@ class Head(keras.Layer):
 
     def distribution(self, outputs: tf.Tensor, mask: tf.Tensor | None) -> ActionDistribution:
         raise NotImplementedError(f"{type(self).__name__} gives no probabilities")
+
+    def log_prob(self, outputs: tf.Tensor, mask: tf.Tensor | None, action: tf.Tensor) -> tf.Tensor:
+        return self.distribution(outputs, mask).log_prob(action)
 
 
 class StochasticHead(Head):
@@ -70,7 +83,7 @@ class SquashedHead(Head):
 
     def act(self, outputs: tf.Tensor) -> tf.Tensor:
         logits, mean, _ = self._parameters(outputs)
-        return join_last([logits, tf.tanh(mean)])
+        return join_last([logits, keras.ops.tanh(mean)])
 
     def explore(self, outputs: tf.Tensor, noise: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
         logits, mean, log_std = self._parameters(outputs)
@@ -81,7 +94,16 @@ class SquashedHead(Head):
         """That of the continuous entries before the tanh."""
         return ActionDistribution(self.codec, *self._parameters(outputs), mask)
 
+    def log_prob(self, outputs: tf.Tensor, mask: tf.Tensor | None, action: tf.Tensor) -> tf.Tensor:
+        discrete, continuous = split_last(
+            action, [len(self.codec.parts), self.codec.continuous_size]
+        )
+        continuous = tf.clip_by_value(continuous, -1 + 1e-6, 1 - 1e-6)  # tanh never gets to 1
+        unsquashed = join_last([discrete, tf.atanh(continuous)])
+        log_slope = tf.reduce_sum(tf.math.log1p(-tf.square(continuous)), axis=-1)
+        return self.distribution(outputs, mask).log_prob(unsquashed) - log_slope
+
     def _parameters(self, outputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         size = self.codec.continuous_size
         logits, mean, log_std = split_last(outputs, [sum(self.codec.parts), size, size])
-        return logits, mean, tf.clip_by_value(log_std, -20.0, 2.0)
+        return logits, mean, keras.ops.clip(log_std, -20.0, 2.0)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
+from keras import ops
 
 from tfrl.config.inputs import WIDEST_SCALED_RANGE, is_normalized, scaled_shape
 from tfrl.config.rules import AlgorithmSettings
@@ -47,8 +48,11 @@ class RunningMoments:
             (1 - share) * (self.variance + share * tf.square(shift)) + share * batch.variance
         )
 
+    def factor(self) -> tf.Tensor:
+        return tf.math.rsqrt(self.variance + 1e-8)
+
     def scale(self, values: tf.Tensor) -> tf.Tensor:
-        return tf.clip_by_value(values * tf.math.rsqrt(self.variance + 1e-8), -_LIMIT, _LIMIT)
+        return ops.clip(values * self.factor(), -_LIMIT, _LIMIT)
 
 
 class ObservationNormalizer:
@@ -70,7 +74,9 @@ class ObservationNormalizer:
         }
 
     def __call__(self, inputs: Tensors) -> Tensors:
-        return inputs | {leaf.name: self._scale(leaf, inputs[leaf.name]) for leaf in self._leaves}
+        """Other inputs pass through. An actor is not given the leaves that only a critic reads."""
+        given = [leaf for leaf in self._leaves if leaf.name in inputs]
+        return inputs | {leaf.name: self._scale(leaf, inputs[leaf.name]) for leaf in given}
 
     def moments(self, inputs: Tensors, valid: tf.Tensor) -> dict[str, Moments]:
         """The moments of a rollout's inputs `[T + 1, B, ...]`."""
@@ -82,15 +88,15 @@ class ObservationNormalizer:
 
     def _scale(self, leaf: Leaf, values: tf.Tensor) -> tf.Tensor:
         if leaf.kind == "discrete":
-            index = tf.cast(values, tf.int64) - leaf.low.astype(np.int64)
-            return tf.one_hot(tf.cast(index, tf.int32), scaled_shape(leaf)[-1])
-        values = tf.cast(values, tf.float32)
+            index = ops.cast(values, "int64") - leaf.low.astype(np.int64)
+            return ops.one_hot(ops.cast(index, "int32"), scaled_shape(leaf)[-1], dtype="float32")
+        values = ops.cast(values, "float32")
         if running := self._moments.get(leaf.name):
-            return running.scale(values - running.mean)
+            return running.scale(values - running.mean.read_value())
         if bounds := self._bounds.get(leaf.name):
             if leaf.span > WIDEST_SCALED_RANGE:
-                return tf.sign(values) * tf.math.log(1 + tf.abs(values))
-            return (values - bounds["low"]) * bounds["factor"]
+                return ops.sign(values) * ops.log(1 + ops.abs(values))
+            return (values - bounds["low"].read_value()) * bounds["factor"].read_value()
         return values
 
 
@@ -104,6 +110,9 @@ class RewardNormalizer:
     def __call__(self, rewards: tf.Tensor) -> tf.Tensor:
         rewards = self._returns.scale(rewards) if self._returns else rewards
         return tf.clip_by_value(rewards, -1.0, 1.0) if self._clip else rewards
+
+    def in_env_units(self, values: tf.Tensor) -> tf.Tensor:
+        return values / self._returns.factor() if self._returns else values
 
     def update(self, returns: Moments) -> None:
         if self._returns:

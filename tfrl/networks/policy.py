@@ -7,6 +7,7 @@ import keras
 import tensorflow as tf
 
 from tfrl.config.settings import Config
+from tfrl.errors import InputError
 from tfrl.networks.actions import ActionCodec
 from tfrl.networks.distributions import ActionDistribution
 from tfrl.networks.heads import Head, StochasticHead
@@ -14,6 +15,9 @@ from tfrl.networks.normalizers import ObservationNormalizer
 from tfrl.networks.torso import EPISODE_START, PREVIOUS_ACTION, PREVIOUS_REWARD, Torso
 from tfrl.spaces import MASK, Spaces
 from tfrl.types import Tensors
+
+# Networks are built by a call on this many rows. With one, a layer that merges them would pass.
+TRIAL_ROWS = 3
 
 
 class Prediction(NamedTuple):
@@ -31,15 +35,21 @@ class PolicyNetwork(keras.Model):
         self.settings, self.spaces, self.codec = config.network, spaces, ActionCodec(spaces)
         head = StochasticHead() if head is None else head
         self.normalizer = ObservationNormalizer(spaces.observations, self.settings)
-        self.torso = Torso(spaces.observations, self.settings, head.torso_gain, "policy")
+        self.actor_spaces = spaces.without(self.settings.critic_only)
+        self.torso = Torso(self.actor_spaces.observations, self.settings, head.torso_gain, "policy")
         self.head = head
         head.attach(self)
         self.built = True
-        outputs, _ = self.step(self.initial_inputs(1), self.torso.initial_memory(1))
-        self.output_size = outputs.shape[1]
+        outputs, _ = self.step(
+            self.initial_inputs(TRIAL_ROWS), self.torso.initial_memory(TRIAL_ROWS)
+        )
+        self.output_size = outputs.shape[-1]
+        head.check(outputs)
 
     def call(self, inputs: Tensors) -> tf.Tensor:
-        """The head's outputs for inputs `[N, ...]`, where there is no memory."""
+        """The head's outputs for inputs `[N, ...]`."""
+        if self.torso.memory:
+            raise ValueError("A policy with memory takes sequences: use unroll(inputs, memory)")
         return self.step(inputs, {})[0]
 
     def step(
@@ -55,6 +65,9 @@ class PolicyNetwork(keras.Model):
         outputs, memory = self.step(flat, memory, steps, noisy=True)
         distribution = self.head.distribution(unflatten(outputs), inputs.get(MASK))
         return Prediction(distribution, distribution.entropy(), None, memory)
+
+    def value(self, inputs: Tensors, memory: Tensors) -> tf.Tensor:
+        raise InputError("This run has no critic of the env's rewards, so it gives no value.")
 
     def context(self, action: tf.Tensor, reward: tf.Tensor, was_reset: tf.Tensor) -> Tensors:
         """The inputs that a step adds to the observation that it returned."""

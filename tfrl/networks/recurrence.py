@@ -6,6 +6,7 @@ no CPU can run.
 
 import keras
 import tensorflow as tf
+from keras import ops
 
 
 class Memory(keras.Layer):
@@ -13,8 +14,8 @@ class Memory(keras.Layer):
 
     def __init__(self, kind: str, size: int) -> None:
         super().__init__()
-        self._size = size
-        self._is_lstm = kind == "lstm"
+        self.size, self._is_lstm = size, kind == "lstm"
+        self.cell = _lstm if self._is_lstm else _gru
         self.state_size = 2 * size if self._is_lstm else size
         gates = (4 if self._is_lstm else 3) * size
         self.from_input = keras.layers.Dense(gates)
@@ -29,33 +30,32 @@ class Memory(keras.Layer):
         driven = self.from_input(features)
         kept = 1 - tf.cast(episode_start, tf.float32)[:, None]
         kernel = tf.convert_to_tensor(self.from_state)
-        cell = _lstm if self._is_lstm else _gru
 
         def advance(parts: list[tf.Tensor], row: tuple[tf.Tensor, tf.Tensor]) -> list[tf.Tensor]:
             hidden, *rest = (part * row[1] for part in parts)
-            return cell(row[0], hidden @ kernel, hidden, *rest)
+            return self.cell(row[0], hidden @ kernel, hidden, *rest)
 
-        parts = tf.split(state[0], self.state_size // self._size, axis=1)
+        parts = tf.split(state[0], self.state_size // self.size, axis=1)
         if steps == 1:
             parts = advance(parts, (driven, kept))
             return parts[0], tf.concat(parts, axis=1)[None]
         rows = tuple(tf.reshape(x, [steps, -1, x.shape[-1]]) for x in (driven, kept))
         history = tf.scan(advance, rows, initializer=parts)
-        outputs = tf.reshape(history[0], [-1, self._size])
+        outputs = tf.reshape(history[0], [-1, self.size])
         return outputs, tf.concat([part[-1:] for part in history], axis=2)
 
 
 def _lstm(
     driven: tf.Tensor, recurrent: tf.Tensor, hidden: tf.Tensor, cell: tf.Tensor
 ) -> list[tf.Tensor]:
-    write, forget, content, read = tf.split(driven + recurrent, 4, axis=1)
+    write, forget, content, read = ops.split(driven + recurrent, 4, axis=1)
     # The 1 makes a new network remember rather than forget.
-    cell = tf.sigmoid(forget + 1) * cell + tf.sigmoid(write) * tf.tanh(content)
-    return [tf.sigmoid(read) * tf.tanh(cell), cell]
+    cell = ops.sigmoid(forget + 1) * cell + ops.sigmoid(write) * ops.tanh(content)
+    return [ops.sigmoid(read) * ops.tanh(cell), cell]
 
 
 def _gru(driven: tf.Tensor, recurrent: tf.Tensor, hidden: tf.Tensor) -> list[tf.Tensor]:
-    keep, reset, content = tf.split(driven, 3, axis=1)
-    past_keep, past_reset, past_content = tf.split(recurrent, 3, axis=1)
-    candidate = tf.tanh(content + tf.sigmoid(reset + past_reset) * past_content)
-    return [candidate + tf.sigmoid(keep + past_keep) * (hidden - candidate)]
+    keep, reset, content = ops.split(driven, 3, axis=1)
+    past_keep, past_reset, past_content = ops.split(recurrent, 3, axis=1)
+    candidate = ops.tanh(content + ops.sigmoid(reset + past_reset) * past_content)
+    return [candidate + ops.sigmoid(keep + past_keep) * (hidden - candidate)]

@@ -40,15 +40,21 @@ class Torso(keras.Layer):
             features = layer(features, training=noisy)
         if self.memory is None:
             return features, {}
-        pieces = [features]
-        if PREVIOUS_ACTION in inputs:
-            pieces.append(inputs[PREVIOUS_ACTION])
-        if PREVIOUS_REWARD in inputs:
-            pieces.append(tf.clip_by_value(inputs[PREVIOUS_REWARD], -1.0, 1.0)[:, None])
+        features = with_context(features, inputs)
         features, state = self.memory(
-            join_last(pieces), memory[self._role], inputs[EPISODE_START], steps=steps
+            features, memory[self._role], inputs[EPISODE_START], steps=steps
         )
         return features, {self._role: state}
 
     def initial_memory(self, count: int) -> Tensors:
         return {self._role: tf.zeros([1, count, self.memory.state_size])} if self.memory else {}
+
+
+def with_context(features: tf.Tensor, inputs: Tensors) -> tf.Tensor:
+    """What the memory reads."""
+    pieces = [features]
+    if PREVIOUS_ACTION in inputs:
+        pieces.append(inputs[PREVIOUS_ACTION])
+    if PREVIOUS_REWARD in inputs:
+        pieces.append(keras.ops.clip(inputs[PREVIOUS_REWARD], -1.0, 1.0)[:, None])
+    return join_last(pieces)

@@ -1,11 +1,12 @@
 """Choosing the settings that a config leaves out, from its algorithm and its env."""
 
+from collections.abc import Iterable
 from typing import Any
 
-from tfrl import imports
-from tfrl.config import inputs
+from tfrl.config import factories, inputs
 from tfrl.config.loading import dotted, load_config
 from tfrl.config.rules import Task
+from tfrl.config.sections import NetworkSettings
 from tfrl.config.settings import Config
 from tfrl.envs.factory import EnvFactory
 from tfrl.envs.probe import EnvFacts
@@ -32,7 +33,8 @@ def task_of(config: Config, facts: EnvFacts) -> Task:
 
 def resolve(request: Config, factory: EnvFactory, facts: EnvFacts) -> Config:
     """Fill in all that does not depend on the machine's devices. The first default given wins."""
-    encoders = _encoders(request.network.encoder, "network.encoder" in given_keys(request), facts)
+    is_given = "network.encoder" in given_keys(request)
+    encoders = _encoders(request.network, is_given, facts.spaces.observations)
     config = load_config(request, {"network.encoder": encoders} | _absolute_paths(request))
     for settings in type(config.algorithm).__mro__:
         config = with_defaults(config, vars(settings).get("prefers", {}))
@@ -42,37 +44,43 @@ def resolve(request: Config, factory: EnvFactory, facts: EnvFacts) -> Config:
 
 
 def uses_convolutions(config: Config) -> bool:
-    """Users' own encoders count too, since most are convolutional."""
+    """Users' own layers count too, since most are convolutional."""
     setting = config.network.encoder
-    return set(setting.values() if isinstance(setting, dict) else [setting]) != {"mlp"}
+    encoders = setting.values() if factories.is_by_key(setting) else [setting]
+    return bool(config.network.torso) or any(encoder != "mlp" for encoder in encoders)
 
 
 def _absolute_paths(config: Config) -> dict[str, Any]:
-    wrappers = [
-        {imports.absolute(path): arguments for path, arguments in wrapper.items()}
-        if isinstance(wrapper, dict)
-        else imports.absolute(str(wrapper))
-        for wrapper in config.env.wrappers
-    ]
-    return {"env.id": imports.absolute(config.env.id), "env.wrappers": wrappers}
+    torso = config.network.torso
+    return {
+        "env.id": factories.absolute(config.env.id),
+        "env.wrappers": list(map(factories.absolute, config.env.wrappers)),
+        "algorithm.name": factories.absolute(config.algorithm.name),
+        "network.torso": torso and factories.absolute(torso),
+    }
 
 
-def _encoders(setting: Any, is_given: bool, facts: EnvFacts) -> str | dict[str, str]:
-    leaves = facts.spaces.observations
-    keys = {".".join(map(str, x.path[:n])) for x in leaves for n in range(1, len(x.path) + 1)}
-    for key in setting if isinstance(setting, dict) else ():
-        if key not in keys:
-            hint = nearest(key, sorted(keys)) if keys else "It has no keys; give one encoder."
-            raise InputError(f"network.encoder names '{key}', not a key of the observation. {hint}")
+def _encoders(network: NetworkSettings, is_given: bool, leaves: list[Leaf]) -> Any:
+    setting, is_by_key = network.encoder, factories.is_by_key(network.encoder)
+    _check_keys("network.encoder", setting if is_by_key else (), leaves)
+    _check_keys("network.critic_only", network.critic_only, leaves)
     chosen = {}
     for leaf in leaves:
-        name = inputs.encoder_for(leaf.key, setting) if is_given else "auto"
+        encoder = inputs.factory_for(leaf.key, setting) if is_given else "auto"
         # One convolutional encoder named for a whole Dict is meant for its images.
-        is_for_all = isinstance(setting, str) and leaf.path
-        if is_for_all and name in inputs.CONVOLUTIONS and len(leaf.shape) < 2:
-            name = "mlp"
-        chosen[leaf.key] = _fitting_encoder(leaf) if name == "auto" else imports.absolute(name)
+        if not is_by_key and leaf.path and encoder in inputs.CONVOLUTIONS and len(leaf.shape) < 2:
+            encoder = "mlp"
+        if encoder == "auto":
+            encoder = "mlp" if network.torso else _fitting_encoder(leaf)
+        chosen[leaf.key] = factories.absolute(encoder)
     return chosen if leaves[0].path else chosen[""]
+
+
+def _check_keys(setting: str, named: Iterable[str], leaves: list[Leaf]) -> None:
+    keys = {".".join(map(str, x.path[:n])) for x in leaves for n in range(1, len(x.path) + 1)}
+    for key in set(named) - keys:
+        hint = nearest(key, sorted(keys)) if keys else "It is not a Dict or a Tuple."
+        raise InputError(f"{setting} names '{key}', not a key of the observation. {hint}")
 
 
 def _fitting_encoder(leaf: Leaf) -> str:

@@ -55,6 +55,10 @@ def _network_refusals(config: Config, spaces: Spaces) -> Iterator[str]:
             "With env.delay_rewards, network.previous_reward would be zero in training and not in "
             "use. Turn one of them off."
         )
+    if not spaces.without(network.critic_only).observations:
+        yield "network.critic_only names every key of the observation, and leaves the actor none."
+    if network.critic_only and network.shared:
+        yield "A shared torso would show network.critic_only to the actor. Turn network.shared off."
     for leaf in spaces.observations:
         name = inputs.encoder_for(leaf.key, network.encoder)
         smallest = {"nature_cnn": inputs.NATURE_CNN_SMALLEST_SIDE, "impala_cnn": 1}.get(name, 0)
@@ -71,6 +75,7 @@ def _algorithm_refusals(config: Config, facts: EnvFacts) -> Iterator[str]:
     needs = {
         "discrete": (spaces.discrete_parts, f"{name} cannot choose among discrete actions."),
         "continuous": (spaces.continuous_size, f"{name} cannot take continuous actions."),
+        "critic": (network.critic_only, f"{name} has no critic to read network.critic_only."),
         "memory": (network.memory != "none", f"{name} cannot train network.memory."),
         "noisy": (network.noisy, f"{name} does not explore by network.noisy."),
         "devices": (run.devices[1:], f"run.device is a list, but {name} trains on one device."),

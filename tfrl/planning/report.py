@@ -4,11 +4,12 @@ import json
 import logging
 
 from tfrl.config import inputs
+from tfrl.config.factories import path_and_arguments
 from tfrl.config.loading import dotted
 from tfrl.config.settings import Config
 from tfrl.planning.defaults import given_keys
 from tfrl.planning.plan import MACHINE_KEYS, Plan
-from tfrl.spaces import Leaf
+from tfrl.spaces import Leaf, is_under
 
 log = logging.getLogger("tfrl")
 
@@ -54,4 +55,9 @@ def describe_input(leaf: Leaf, config: Config) -> str:
         scale = "normalised" if inputs.is_normalized(leaf, config.network) else "as it is"
     if encoder.endswith("_cnn"):
         scale += f", laid out {inputs.layout_of(leaf.shape)}"
+    if config.network.torso:
+        torso = path_and_arguments(config.network.torso)[0]
+        encoder = torso if encoder == "mlp" else f"{encoder} and then {torso}"
+    if any(is_under(leaf.key, key) for key in config.network.critic_only):
+        encoder += ", for the critic alone"
     return f"{leaf.name}: {leaf.dtype} {list(leaf.shape)}, {scale}, into {encoder}"

@@ -35,7 +35,10 @@ _OPTIMIZERS = {
 
 
 def upgrade(checkpoint: State) -> State:
-    if checkpoint["format_version"] == 1 and "standing" in checkpoint:
+    if checkpoint["format_version"] > 1:
+        return checkpoint
+    checkpoint["config"]["network"] |= {"torso": None, "critic_only": []}
+    if "standing" in checkpoint:  # `best.npz` has the networks alone
         checkpoint["loop"] = checkpoint.pop("standing")
         trainer = checkpoint["trainer"]
         collector = trainer.get("collector", {})

@@ -13,11 +13,12 @@ def spaces_to_json(of: Spaces) -> dict[str, Any]:
         "observation": _describe(of.observation_space),
         "action": _describe(of.action_space),
         "mask_source": of.mask_source,
-    }
+    } | ({"critic_only": of.critic_only} if of.critic_only else {})
 
 
 def spaces_from_json(data: dict[str, Any]) -> Spaces:
-    return Spaces(_rebuild(data["observation"]), _rebuild(data["action"]), data["mask_source"])
+    both = _rebuild(data["observation"]), _rebuild(data["action"])
+    return Spaces(*both, data["mask_source"], data.get("critic_only", ()))
 
 
 def _describe(space: Any) -> dict[str, Any]:

@@ -92,7 +92,7 @@ class ActorPool:
 
     def _join(self) -> None:
         deadline = time.monotonic() + _CLOSE_SECONDS
-        for thread in self._threads:
+        for thread in filter(threading.Thread.is_alive, self._threads):
             thread.join(max(deadline - time.monotonic(), 0))
 
     def _drive(self, actor: Actor) -> None:

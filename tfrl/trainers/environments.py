@@ -14,7 +14,7 @@ from tfrl.seeds import derive_seed
 
 
 def open_envs(plan: Plan, start: int, actor: int = 0) -> VectorEnv:
-    """`start` is the step that training goes on from, so that restarted episodes are new ones."""
+    """`start` is the step that training continues from, so that restarted episodes are new ones."""
     settings, facts = plan.config.env, plan.facts
     if settings.backend == "graph":
         with plan.factory() as real:

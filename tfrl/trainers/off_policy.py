@@ -1,6 +1,7 @@
 """Off-policy training: rollouts enter a replay buffer, and blocks of batches feed fused updates."""
 
 import logging
+import reprlib
 import time
 from typing import Any
 
@@ -13,6 +14,7 @@ from tfrl.data.pipelines import from_host, pulled
 from tfrl.data.prioritized import PrioritizedReplay
 from tfrl.data.replay import Replay, Transitions, UniformReplay
 from tfrl.data.rollout import Rollout
+from tfrl.errors import InputError
 from tfrl.graphs import graph_function, repeat
 from tfrl.learning.agent import Agent
 from tfrl.metrics import HostMetrics
@@ -34,7 +36,7 @@ class OffPolicyTrainer:
         keep_freed_memory()
         config, spaces = plan.config, plan.facts.spaces
         settings: Any = config.algorithm
-        self._agent, self._metrics = agent, metrics
+        self._agent, self._metrics, self._settings = agent, metrics, settings
         self.source = ReplayCollector(plan, agent, start)
 
         # Updates accumulate by the step and run in blocks of one size, so they compile once.
@@ -45,6 +47,9 @@ class OffPolicyTrainer:
             self._blocks = iter(self.source.samples((self._block, settings.batch_size)))
         self._update_block = graph_function(self._update_each, jit=config.run.jit)
         self._learn = graph_function(self._update_next_block)
+
+    def prepare(self) -> None:
+        self._learn.get_concrete_function()
 
     def advance(self, until_steps: int) -> None:
         source, deadline = self.source, time.perf_counter() + SECONDS_PER_CALL
@@ -70,9 +75,20 @@ class OffPolicyTrainer:
         def update(index: tf.Tensor, errors: tf.TensorArray) -> tf.TensorArray:
             batch = pick(block, index)
             batch = batch._replace(reward=self._agent.rewards(batch.reward))
-            return errors.write(index, self._agent.update(batch))
+            return errors.write(index, self._checked(self._agent.update(batch), batch))
 
         return repeat(self._block, update, tf.TensorArray(tf.float32, self._block)).stack()
+
+    def _checked(self, errors: Any, batch: Transitions) -> tf.Tensor:
+        if errors is None and not getattr(self._settings, "prioritized", False):
+            return tf.zeros_like(batch.reward)
+        if getattr(errors, "shape", None) != batch.reward.shape:
+            found = f"shape {errors.shape}" if tf.is_tensor(errors) else reprlib.repr(errors)
+            raise InputError(
+                f"The update of '{self._settings.name}' gave {found}; expected TD errors of shape "
+                f"{batch.reward.shape}, which only algorithm.prioritized needs, or None."
+            )
+        return tf.abs(errors)
 
 
 class ReplayCollector:

@@ -34,6 +34,9 @@ class OnPolicyTrainer:
             self._rollouts = pulled(self.source.collect, config.run.device_names[0])
             self._run = graph_function(self._run_piped)
 
+    def prepare(self) -> None:
+        self._run.get_concrete_function(tf.TensorSpec([], tf.int64), tf.TensorSpec([], tf.int32))
+
     def advance(self, until_steps: int) -> None:
         started, before = time.perf_counter(), int(self._agent.counters.updates)
         seconds = self._run(tf.constant(until_steps, tf.int64), tf.constant(self._updates_per_call))

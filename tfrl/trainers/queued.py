@@ -35,7 +35,7 @@ class QueuedTrainer:
         self.source = ActorPool(
             plan, start, weights, metrics, self._put, pull_every=settings.pull_every
         )
-        self.source.start()
+        self.prepare = self.source.start
 
     def advance(self, until_steps: int) -> None:
         deadline = time.perf_counter() + SECONDS_PER_CALL

@@ -26,7 +26,7 @@ class SharedNetworkTrainer:
         self._shared = [*agent.networks().values()]
         weights = Weights(int(agent.counters.updates), flatten(self._shared).numpy())
         self.source = ActorPool(plan, start, weights, metrics, self._receive, sends_gradients=True)
-        self.source.start()
+        self.prepare = self.source.start
 
     def advance(self, until_steps: int) -> None:
         with self.source.changed:

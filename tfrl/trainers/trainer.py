@@ -36,6 +36,9 @@ class Trainer(Protocol):
     @property
     def source(self) -> Source: ...
 
+    def prepare(self) -> None:
+        """Trace the update or start the actors, so that a fault shows before the run is saved."""
+
     def advance(self, until_steps: int) -> None:
         """Train up to the first update at or after `until_steps`, or return sooner."""
 

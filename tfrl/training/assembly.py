@@ -10,8 +10,11 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfrl.blame import blamed_on
 from tfrl.errors import InputError, RunError
+from tfrl.inference import names
 from tfrl.inference.restoring import from_network, rebuild_policy
+from tfrl.inference.signatures import make_signature
 from tfrl.learning.agent import Agent
 from tfrl.metrics import HostMetrics
 from tfrl.planning.plan import Plan
@@ -57,6 +60,7 @@ def run_training(
                     "they were, so their episodes start again."
                 )
                 state.exact_resume = False
+            trainer.prepare()
             checkpointer = Checkpointer(plan, folder, agent, state)
             evaluator = None
             if config.run.eval_episodes:
@@ -87,6 +91,11 @@ def _explained(folder: RunFolder, state: LoopState, stop: StopRequest) -> Iterat
         command = f"tfrl resume {shlex.quote(str(folder.path))}"
         log.warning(f"Stopped at step {state.steps:,}, and saved. To continue:\n  {command}")
         raise stop.as_exit() from None
+    except tf.errors.InvalidArgumentError as error:
+        raise RunError(
+            f"TensorFlow cannot run the update: {' '.join(error.message.split())[:600]}\n"
+            "If it has an op that XLA cannot compile, resume with --set run.jit=false."
+        ) from error
     except RunError as error:
         place = f"The run stopped at step {state.steps:,}. Its last checkpoint is good."
         raise type(error)(f"{error}\n{place}") from error.__cause__
@@ -96,6 +105,10 @@ def _prepare_agent(plan: Plan, checkpoint: State | None) -> Agent:
     # Users' layers draw their first weights from Keras's global generator too.
     keras.utils.set_random_seed(derive_seed(plan.config.run.seed, "weights"))
     agent = Agent(plan.config, plan.facts.spaces)
+    make_signature(agent.policy, names.SAMPLE)  # a user's layer must take a batch of any size
+    if plan.config.algorithm.reads_behaviour_log_prob:
+        with blamed_on(f"The on-policy algorithm '{plan.config.algorithm.name}'"):
+            agent.policy.head.distribution(tf.zeros([1, agent.policy.output_size]), None)
     if checkpoint:
         if difference := spaces_from_json(checkpoint["spaces"]).difference(plan.facts.spaces):
             raise InputError(f"The env has changed since this run was saved: {difference}.")

@@ -25,7 +25,8 @@ class Evaluator:
     """`check` is called at every step, and may raise to end an evaluation early."""
 
     def __init__(self, plan: Plan, policy: Policy, check: Callable[[], None]) -> None:
-        run, name, spaces = plan.config.run, plan.config.env.id, plan.facts.spaces
+        run, name = plan.config.run, plan.config.env.id
+        spaces = plan.facts.spaces.without(plan.config.network.critic_only)
         self._check, self._cut_at = check, plan.facts.cut_at(run.eval_max_steps)
         self._seeds = range(run.eval_seed, run.eval_seed + run.eval_episodes)
         self._player = policy_player(policy, spaces, stochastic=False)

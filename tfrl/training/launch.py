@@ -69,7 +69,7 @@ def resume(
             return Run(folder.path, summary)
         checkpoint = folder.checkpoints.last()
         if checkpoint:
-            _refuse_changes(config, Config.model_validate(checkpoint["config"]), folder)
+            _refuse_changes(config, load_config(checkpoint["config"]), folder)
         elif summary.get("steps") or folder.checkpoints.best():
             raise InputError(
                 f"{folder.path} has trained, but its step checkpoints are gone. "
@@ -106,10 +106,10 @@ def _refuse_changes(config: Config, saved: Config, folder: RunFolder) -> None:
     now, before = dotted(config.model_dump()), dotted(saved.model_dump())
     shaping = config.keys_marked(Mark.SHAPING) | {"algorithm.name"}
     for key, value in now.items():
-        if (key in shaping or key.startswith("network.")) and value != before[key]:
+        if (key in shaping or key.startswith("network.")) and value != before.get(key):
             raise InputError(
                 f"{key} is {value} in {folder.config_file}, but the run was saved with "
-                f"{before[key]}. Change it back, or start a new run with run.init_from."
+                f"{before.get(key)}. Change it back, or start a new run with run.init_from."
             )
 
 

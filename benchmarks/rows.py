@@ -34,12 +34,12 @@ ROWS = {
     ),
     "a2c-host": Row(
         Entry("tfrl", "a2c"),
-        [Rival(Entry("sb3", "a2c"), floor=1.7), Rival(Entry("envs-alone", "a2c"), aim=0.5)],
+        [Rival(Entry("sb3", "a2c"), floor=2.3, aim=4), Rival(Entry("envs-alone", "a2c"), aim=0.5)],
     ),
     "ppo-host": Row(
         Entry("tfrl", "ppo"),
         [
-            Rival(Entry("sb3", "ppo"), floor=2),
+            Rival(Entry("sb3", "ppo"), floor=2.3, aim=4),
             Rival(Entry("sbx", "ppo"), floor=2),
             Rival(Entry("envs-alone", "a2c"), aim=0.5),  # the same envs, so they are timed once
         ],

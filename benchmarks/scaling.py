@@ -39,20 +39,21 @@ def learner_rate(preset: str, seconds: float) -> dict[str, float]:
 
     config = load_config(preset)
     plan = make_plan(load_config(config, {"env.count": config.algorithm.batch_size}))
-    devices.start_for(plan.config)
-    plan.config = devices.place(plan.config)
+    devices.start_for(plan.config, plan.facts.spaces)
+    plan.config = devices.place(plan.config, plan.facts.spaces)
 
     import tensorflow as tf
 
-    from tfrl.data.collector import Collector
+    from tfrl.data.exploration import Explorer
     from tfrl.learning.agent import Agent
     from tfrl.trainers.actor import flatten
-    from tfrl.trainers.environments import open_envs
+    from tfrl.trainers.environments import open_collector
     from tfrl.trainers.trainer import compiled_update
     from tfrl.variables import named_variables
 
     agent = Agent(plan.config, plan.facts.spaces)
-    batch = Collector(plan.config, open_envs(plan, 0), agent.policy).collect()
+    batch = open_collector(plan, Explorer(plan.config, agent.policy), 0).collect()
+    batch = tf.nest.map_structure(tf.constant, batch)
     learn = compiled_update(agent, plan.config.run)
     publish = tf.function(lambda: flatten(named_variables(agent.policy).values()))
     stopwatch, steps = Stopwatch(seconds), 0

@@ -22,7 +22,7 @@ from benchmarks.contenders import CONTENDERS
 from benchmarks.processes import add_peers_option, run_module
 from benchmarks.rows import ROWS, Entry, Rival, Row
 
-_SERVING = "serving"  # it has a method and a table of its own
+_APART = ("overheads", "serving")  # each has a method and a table of its own
 _HEADER = [
     *("Row", "tfrl steps/s", "Against", "Its steps/s", "Ratio"),
     *("Floor", "Aim", "Verdict", "tfrl MB", "Its MB"),
@@ -36,12 +36,13 @@ class Measurement(NamedTuple):
 
 def main() -> None:
     options = _parse_options()
-    rows = {name: ROWS[name] for name in options.rows if name != _SERVING}
+    rows = {name: ROWS[name] for name in options.rows if name not in _APART}
     if rows:
         medians = _measure_rows(rows, options.repeats, options.seconds, options.peers_python)
         print(markdown.table(_HEADER, _lines(rows, medians)), end="\n\n", flush=True)
-    if _SERVING in options.rows:
-        sys.exit(subprocess.call([sys.executable, "-m", "benchmarks.serving"]))
+    for name in filter(options.rows.__contains__, _APART):
+        subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
+        print(flush=True)
 
 
 def _measure_rows(
@@ -106,7 +107,7 @@ def _label(entry: Entry) -> str:
 
 
 def _parse_options() -> argparse.Namespace:
-    names = [*ROWS, _SERVING]
+    names = [*ROWS, *_APART]
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks.speed", description=__doc__.splitlines()[0]
     )

@@ -10,12 +10,14 @@ import tensorflow as tf
 from tests.conftest import quick_settings
 from tfrl.config.loading import load_config
 from tfrl.config.settings import Config
+from tfrl.data.exploration import Explorer
 from tfrl.envs.factory import name_of
 from tfrl.learning.agent import Agent
 from tfrl.planning.plan import make_plan
 from tfrl.runs.folder import RunFolder
 from tfrl.runs.migration import named_state
 from tfrl.runs.space_json import spaces_from_json
+from tfrl.trainers.environments import as_arrays, open_collector
 from tfrl.variables import assign_all
 
 ROOT = Path(__file__).parent.parent
@@ -37,6 +39,12 @@ def plan_for(algo, env, **changes):
     make = None if isinstance(env, str) else env
     named = {"algorithm.name": algo, "env.id": name_of(env) if make else env}
     return make_plan(load_config({}, named | quick_settings(algo, **changes)), make)
+
+
+def collect_from(plan, policy):
+    """A function that gives each next rollout, as tensors of its own."""
+    collect = as_arrays(open_collector(plan, Explorer(plan.config, policy), 0), jit=False)
+    return lambda: tf.nest.map_structure(lambda x: tf.constant(np.array(x)), collect())
 
 
 def last_checkpoint(path):

@@ -28,7 +28,7 @@ def test_the_matching_task_trains_its_own_encoder(tmp_path):
         "examples/matching.yaml", steps=30_000, out=tmp_path, overrides={"run.eval_every": 0}
     )
     [encoder] = last_agent(run.path).policy.torso.encoder.by_leaf.values()
-    assert [tuple(layer.kernel.shape) for layer in encoder.layers] == [(3, 4), (4, 1)]
+    assert [tuple(layer.kernel.shape) for layer in encoder.layer.layers] == [(3, 4), (4, 1)]
     assert tfrl.evaluate(run.path, episodes=30).info["accuracy"] > 0.75
 
 

@@ -14,7 +14,8 @@ from tfrl.config.algorithms import ALGORITHMS
 
 ORDER = [
     ["errors", "types", "metrics", "runtime", "console", "seeds", "imports", "graphs", "variables"],
-    ["blame", "spaces", "returns", "losses"],
+    ["blame", "cuda", "programs", "numpy_programs", "leaves", "returns", "losses"],
+    ["spaces"],
     *(
         [name]
         for name in [

@@ -66,6 +66,56 @@ class Myopic:
         return losses.value_loss(values, batch.reward, batch.weight)
 
 
+class WithKerasOptimizer(Myopic):
+    def __init__(self, context):
+        self.policy, self.optimizer = context.policy, keras.optimizers.AdamW(0.01)
+        self.optimizer.build(self.policy.trainable_variables)
+
+    def state(self, inputs):
+        """A name that tfrl must leave alone."""
+        return self.policy(inputs)
+
+    def update(self, batch):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(tf.square(self.state(batch.inputs)[:, 0] - batch.reward))
+        self.optimizer.apply(tape.gradient(loss, self.policy.trainable_variables))
+
+
+class WithTarget(Myopic):
+    def __init__(self, context):
+        super().__init__(context)
+        self.target = self.make_policy(context.config, context.spaces)
+        extend.update_target(self.target, self.policy)
+
+
+class Auxiliary(extend.PPO):
+    """Its extra layer is part of the policy or, by mistake, of the learner."""
+
+    class Settings(extend.PPO.Settings):
+        is_attached: bool = True
+
+    @staticmethod
+    def make_policy(config, spaces):
+        policy = extend.ActorCritic(config, spaces)
+        if config.algorithm.is_attached:
+            policy.extra = _built_layer()
+        return policy
+
+    def __init__(self, context):
+        super().__init__(context)
+        self.extra = getattr(context.policy, "extra", None) or _built_layer()
+
+    def loss(self, network, batch, weights):
+        loss, metrics = super().loss(network, batch, weights)
+        return loss + losses.value_loss(self.extra(batch.action)[..., 0], 1.0, weights), metrics
+
+
+def _built_layer():
+    layer = keras.layers.Dense(1, name="extra")
+    layer.build((None, 1))
+    return layer
+
+
 class NoSettings:
     make_policy = extend.ActorCritic
 
@@ -110,6 +160,18 @@ class Unconnected(Myopic):
 class Branches(Myopic):
     def loss(self, values, batch):
         return super().loss(values, batch) if tf.reduce_any(batch.terminated) else 0.0
+
+
+class Stateful(Myopic):
+    def loss(self, values, batch):
+        return super().loss(values + tf.random.uniform([]), batch)
+
+
+class CallsAgain(Myopic):
+    def loss(self, values, batch):
+        loss = super().loss(values, batch)
+        self.policy(batch.next_inputs)
+        return loss
 
 
 class LateLayer(Myopic):

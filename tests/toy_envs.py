@@ -229,7 +229,12 @@ class Faulty(Toy):
 class Reporting(Toy):
     def info(self):
         has_tensorflow = "tensorflow" in sys.modules
-        return {"is_success": np.bool_(self.t == 5), "tensorflow": has_tensorflow, "a": {"b": 2}}
+        return {
+            "is_success": np.bool_(self.t == 5),
+            "tensorflow": has_tensorflow,
+            "a": {"b": 2},
+            "gpus_hidden": os.environ.get("CUDA_VISIBLE_DEVICES") == "-1",
+        }
 
 
 class OnlyOne(Toy):
@@ -362,3 +367,10 @@ class Foresight(Toy):
 class Indifferent(Masked):
     def reward(self, action):
         return 0 * super().reward(action)
+
+
+def many_keys():
+    """Two leaves of each kind, with the kinds interleaved."""
+    kinds = [spaces.Box(-1, 1, (2,)), spaces.Discrete(3), spaces.Box(0, 4, (2, 1), np.int64)]
+    others = [spaces.Box(0, 9, ()), spaces.MultiDiscrete([2, 4]), spaces.Box(-7, 7, (), np.int32)]
+    return Sampled(spaces.Tuple(kinds + others), spaces.Discrete(2))

@@ -60,3 +60,12 @@ class Faulty(keras.Layer):
                 self.add_loss(keras.ops.sum(x, axis=1))
                 return x
         return x["missing"]
+
+
+_BACKBONE = []
+
+
+def shared_backbone():
+    """Every network gets the same first layer, and a second of its own."""
+    _BACKBONE[:] = _BACKBONE or [keras.layers.Dense(3, "tanh")]
+    return keras.Sequential([*_BACKBONE, keras.layers.Dense(3)])

@@ -1,5 +1,6 @@
 """The public functions. Each imports what it needs late, so that errors come before TensorFlow."""
 
+import logging
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -45,7 +46,7 @@ def train(
     show_messages()
     env_id, make = _named(env)
     if isinstance(algo, type):
-        algo = f"{algo.__module__}:{algo.__qualname__}"
+        algo = _path_of(algo)
     if config is None and isinstance(algo, str) and env_id:
         config = preset_for(env_id, algo)
     flags = {"algorithm.name": algo, "env.id": env_id, "run.steps": steps, "run.seed": seed}
@@ -132,7 +133,7 @@ def evaluate(
         episodes=int(episodes),
         seed=int(seed),
         stochastic=stochastic,
-        max_steps=max_steps,
+        max_steps=max_steps and int(max_steps),
         video=Path(video) if video else None,
     )
 
@@ -176,6 +177,19 @@ def _named(env: "str | EnvCallable | None") -> "tuple[str | None, EnvCallable | 
     from tfrl.envs.factory import name_of
 
     return name_of(env), env
+
+
+def _path_of(algorithm: type) -> str:
+    if "<locals>" in algorithm.__qualname__:
+        raise InputError(
+            f"Define {algorithm.__name__} at the top of a module, so a run can name it."
+        )
+    if algorithm.__module__ == "__main__":
+        logging.getLogger("tfrl").warning(
+            f"{algorithm.__name__} is defined in this script, so only this script can resume or "
+            "load the run. Its export works anywhere."
+        )
+    return f"{algorithm.__module__}:{algorithm.__qualname__}"
 
 
 def _checked(callbacks: Any) -> list["Callback"]:

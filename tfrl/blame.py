@@ -13,6 +13,11 @@ _LONGEST_REASON = 400
 _NOT_THEIRS = (*map(sysconfig.get_path, ("stdlib", "purelib")), f"{Path(__file__).parent}/", "<")
 
 
+def is_built_in(thing: object) -> bool:
+    """For checks that cost time, and that only a user's class needs."""
+    return type(thing).__module__.startswith("tfrl.")
+
+
 @contextlib.contextmanager
 def blamed_on(culprit: str) -> Iterator[None]:
     """For code that runs before training: as it is built, or as it is traced."""

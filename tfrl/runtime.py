@@ -10,6 +10,11 @@ import tempfile
 import threading
 from collections.abc import Iterator
 
+NO_GPU = {"CUDA_VISIBLE_DEVICES": "-1"}
+
+is_command_line = False  # whether the process ends with this command
+_gpus_are_hidden = False
+
 
 def start_tensorflow(
     *, intra_op_threads: int = 0, inter_op_threads: int = 0, convolutions: bool = False
@@ -39,6 +44,15 @@ def start_tensorflow(
         if _quiet():
             tf.get_logger().setLevel("ERROR")
         tf.config.list_physical_devices()
+        if _gpus_are_hidden:
+            with contextlib.suppress(RuntimeError):  # an op has run, and has opened them
+                tf.config.set_visible_devices([], "GPU")
+
+
+def hide_gpus() -> None:
+    """From TensorFlow alone, when it starts: an env may have its own use for them."""
+    global _gpus_are_hidden
+    _gpus_are_hidden = True
 
 
 def ask_for_quiet() -> None:
@@ -72,8 +86,7 @@ _this_thread = threading.local()
 def keep_thread_state() -> None:
     """Call from a `tf.numpy_function`, to keep Python's state for TensorFlow's thread alive.
 
-    Python otherwise builds and frees that state around every call, and an env's thread-local
-    values with it.
+    Python otherwise builds and frees that state around every call.
     """
     if not hasattr(_this_thread, "is_kept"):
         _this_thread.is_kept = True

@@ -1,78 +1,16 @@
 """Gymnasium spaces as flat lists of named arrays, which is all that the rest of tfrl sees."""
 
-import dataclasses
 import functools
-import math
-import operator
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.errors import InputError
+from tfrl.leaves import MASK, Leaf, Pack, is_under, leaves_of, packed
 from tfrl.types import Arrays
 
-MASK = "action_mask"
 MaskSource = Literal["observation", "info", "method"]
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Leaf:
-    """One array of a space. `low` and `high` have its shape, and both are inclusive."""
-
-    name: str
-    path: tuple[Any, ...]
-    kind: Literal["box", "discrete", "binary"]
-    dtype: np.dtype
-    low: np.ndarray
-    high: np.ndarray
-
-    @functools.cached_property
-    def shape(self) -> tuple[int, ...]:
-        return self.low.shape
-
-    @property
-    def size(self) -> int:
-        return self.low.size
-
-    @property
-    def key(self) -> str:
-        """How configs name this leaf: its keys, joined by dots."""
-        return ".".join(map(str, self.path))
-
-    @functools.cached_property
-    def is_float(self) -> bool:
-        return self.dtype.kind == "f"
-
-    @property
-    def is_bounded(self) -> np.ndarray:
-        """Many envs write "no bound" as the largest float, so huge bounds count as none."""
-        low, high = self.low.astype(np.float64), self.high.astype(np.float64)
-        return (np.abs(low) < 1e15) & (np.abs(high) < 1e15)
-
-    @property
-    def span(self) -> float:
-        return float(self.high.max()) - float(self.low.min())
-
-    @property
-    def choices(self) -> list[int]:
-        """How many values each entry can take. Not for a `box`."""
-        return (self.high.astype(np.int64) - self.low.astype(np.int64) + 1).ravel().tolist()
-
-    @functools.cached_property
-    def stored_dtype(self) -> np.dtype:
-        """The dtype in rollouts and buffers. Bytes stay bytes, so that images stay small."""
-        if self.is_float:
-            return np.dtype(np.float32)
-        if self.dtype.itemsize == 1:
-            return np.dtype(np.int8 if self.dtype.kind == "i" else np.uint8)
-        return np.dtype(np.int64)
-
-    def pick(self, value: Any) -> Any:
-        """This leaf's part of a nested value."""
-        return functools.reduce(operator.getitem, self.path, value)
 
 
 class Spaces:
@@ -91,10 +29,10 @@ class Spaces:
         skipped = (MASK,) if mask_source == "observation" else None
         self.observations = [
             leaf
-            for leaf in _leaves(observation_space, "observation", skipped)
+            for leaf in leaves_of(observation_space, "observation", skipped)
             if not any(is_under(leaf.key, key) for key in critic_only)
         ]
-        self.actions = _leaves(action_space, "action", None)
+        self.actions = leaves_of(action_space, "action", None)
         discrete, binary, self.continuous_actions = (
             [leaf for leaf in self.actions if leaf.kind == kind]
             for kind in ("discrete", "binary", "box")
@@ -113,6 +51,24 @@ class Spaces:
         mask = Leaf(MASK, (MASK,), "binary", allowed.dtype, ~allowed, allowed)
         return [*self.observations, mask]
 
+    @functools.cached_property
+    def packs(self) -> list[Pack]:
+        """The inputs as rollouts, buffers and networks hold them."""
+        return packed(self.inputs)
+
+    def unpack(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        """Packed arrays or tensors `[..., *pack.shape]` as leaves by name. Arrays give views."""
+        leaves = dict(inputs)
+        for pack in self.packs:
+            if not pack.is_lone:
+                whole = leaves.pop(pack.name)
+                reshape = np.reshape if isinstance(whole, np.ndarray) else _reshape_tensor
+                for leaf, columns in pack.columns():
+                    leaves[leaf.name] = reshape(
+                        whole[..., columns], (*whole.shape[:-1], *leaf.shape)
+                    )
+        return leaves
+
     def without(self, critic_only: Sequence[str]) -> "Spaces":
         """The spaces as an actor has them: with no leaves under these dotted keys."""
         return Spaces(self.observation_space, self.action_space, self.mask_source, critic_only)
@@ -126,8 +82,8 @@ class Spaces:
     def blank_inputs(self, *batch: int) -> Arrays:
         """Inputs that stand in before an env's first reset: zeros, with every action allowed."""
         return {
-            leaf.name: np.full((*batch, *leaf.shape), leaf.name == MASK, leaf.stored_dtype)
-            for leaf in self.inputs
+            pack.name: np.full((*batch, *pack.shape), pack.name == MASK, pack.first.stored_dtype)
+            for pack in self.packs
         }
 
     def blank_actions(self, count: int) -> Arrays:
@@ -158,9 +114,10 @@ class Spaces:
         return None
 
 
-def is_under(key: str, above: str) -> bool:
-    """Whether one dotted key is the other, or lies below it."""
-    return f"{key}.".startswith(f"{above}.")
+def _reshape_tensor(tensor: Any, shape: tuple[int | None, ...]) -> Any:
+    import tensorflow as tf  # whoever holds a tensor has loaded it
+
+    return tf.reshape(tensor, [-1 if size is None else size for size in shape])
 
 
 def _outline(of: Spaces) -> dict[str, str]:
@@ -184,59 +141,3 @@ def _nest(space: spaces.Space, values: Iterator[Any]) -> Any:
     if isinstance(space, spaces.Tuple):
         return tuple(_nest(part, values) for part in space)
     return next(values)
-
-
-def _leaves(space: spaces.Space, role: str, skipped: tuple[str] | None) -> list[Leaf]:
-    by_name: dict[str, Leaf] = {}
-    for path, part in _walk(space, ()):
-        if path[:1] == skipped:
-            continue
-        leaf = _leaf(part, role, path)
-        if leaf.name in by_name:
-            raise InputError(
-                f"The {role} keys '{by_name[leaf.name].key}' and '{leaf.key}' would both be "
-                f"exported as '{leaf.name}'. Rename one of them."
-            )
-        if leaf.name == MASK:
-            raise InputError(
-                f"The action key '{leaf.key}' would be exported as '{MASK}', "
-                "which is the name of the masks. Rename it."
-            )
-        by_name[leaf.name] = leaf
-    if not by_name:
-        raise InputError(f"The {role} space {space} holds nothing; expected at least one value.")
-    return list(by_name.values())
-
-
-def _walk(space: spaces.Space, path: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], Any]]:
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        for key, part in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
-            yield from _walk(part, (*path, key))
-    else:
-        yield path, space
-
-
-def _leaf(space: Any, role: str, path: tuple[Any, ...]) -> Leaf:
-    where = f"The {role} space" + (f" at '{'.'.join(map(str, path))}'" if path else "")
-    kind: Literal["box", "discrete", "binary"]
-    low: Any
-    high: Any
-    if isinstance(space, spaces.Box):
-        kind, low, high = "binary" if space.dtype == bool else "box", space.low, space.high
-    elif isinstance(space, spaces.Discrete):
-        kind, low, high = "discrete", space.start, space.start + (space.n - 1)
-    elif isinstance(space, spaces.MultiDiscrete):
-        kind, low, high = "discrete", space.start, space.start + (space.nvec - 1)
-    elif isinstance(space, spaces.MultiBinary):
-        kind, low, high = "binary", np.zeros(space.shape), np.ones(space.shape)
-    else:
-        raise InputError(
-            f"{where} is {type(space).__name__}, which has no fixed shape that tfrl knows. Wrap "
-            "the env to encode or pad it into Box, Discrete, MultiDiscrete or MultiBinary spaces "
-            "from gymnasium, in a Dict or Tuple if need be."
-        )
-    if not math.prod(np.shape(low)):
-        raise InputError(f"{where} has shape {space.shape}, which holds nothing. Remove it.")
-    name = "_".join([role, *(re.sub(r"[^a-z0-9_]", "_", str(key).lower()) for key in path)])
-    dtype = np.dtype(space.dtype)
-    return Leaf(name, path, kind, dtype, np.array(low, dtype), np.array(high, dtype))

@@ -1,5 +1,6 @@
 """Variables by name, and random streams that are one counter each."""
 
+import abc
 import functools
 import re
 from collections.abc import Iterable, Mapping
@@ -10,6 +11,13 @@ import numpy as np
 import tensorflow as tf
 
 from tfrl.errors import InputError
+
+
+class Stored(abc.ABC):
+    """A part that says which of its variables `named_variables` finds."""
+
+    @abc.abstractmethod
+    def stored(self) -> Mapping[str, Any]: ...
 
 
 def own_variable(value: Any, dtype: tf.DType | None = None) -> tf.Variable:
@@ -56,8 +64,10 @@ def _children(item: Any) -> Iterable[tuple[Any, Any]]:
         return _by_own_names(item.layers)
     if isinstance(item, keras.Layer):
         return [*_attributes(item, _keras_attributes()), *_by_own_names(item.weights)]
-    if callable(getattr(item, "state", None)):
-        return item.state().items()
+    if isinstance(item, keras.optimizers.Optimizer):
+        return _by_own_names(item.variables)
+    if isinstance(item, Stored):
+        return item.stored().items()
     is_plumbing = type(item).__module__.startswith(("builtins", "tensorflow.", "keras."))
     holds_state = isinstance(item, tf.Module | tf.random.Generator | keras.random.SeedGenerator)
     return _attributes(item, ()) if holds_state or not is_plumbing else ()
@@ -72,7 +82,7 @@ def _by_own_names(items: Iterable[Any]) -> Iterable[tuple[str, Any]]:
     """Layers or weights by their names, with the numbers that Keras adds counted afresh."""
     named: dict[str, Any] = {}
     for item in items:
-        named[_unused(re.sub(r"_\d+$", "", item.name), named)] = item
+        named[_unused(re.sub(r"_\d+(?=_|$)", "", item.name), named)] = item
     return named.items()
 
 

@@ -6,15 +6,12 @@ import pytest
 import tensorflow as tf
 
 from tests import toy_envs
-from tests.inspecting import plan_for, same_arrays, snapshot
+from tests.inspecting import collect_from, plan_for, same_arrays, snapshot
 from tfrl import losses
-from tfrl.data.collector import Collector
 from tfrl.data.minibatches import shuffled_minibatches
 from tfrl.data.replay import Transitions
-from tfrl.graphs import graph_function
 from tfrl.learning.agent import Agent
 from tfrl.learning.optimizer import Optimizer
-from tfrl.trainers.environments import open_envs
 from tfrl.trainers.trainer import compiled_update
 
 
@@ -25,7 +22,7 @@ def agent_for(algo, env="CartPole-v1", **changes):
 
 
 def a_rollout(plan, agent):
-    return graph_function(Collector(plan.config, open_envs(plan, 0), agent.policy).collect)()
+    return collect_from(plan, agent.policy)()
 
 
 def gradients_of(agent, rollout):

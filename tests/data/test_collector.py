@@ -1,14 +1,15 @@
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
 from tests import toy_envs
-from tests.inspecting import plan_for, snapshot
+from tests.inspecting import collect_from, plan_for, same_arrays, snapshot
 from tfrl.data import pipelines
-from tfrl.data.collector import Collector
+from tfrl.data.exploration import Explorer
 from tfrl.graphs import graph_function
 from tfrl.learning.agent import Agent
-from tfrl.trainers.environments import open_envs
+from tfrl.trainers.environments import open_collector
 
 WITH_MEMORY = {"network__previous_action": True, "network__previous_reward": True}
 
@@ -18,8 +19,7 @@ def collecting(algo, env, **changes):
     network = Agent(plan.config, plan.facts.spaces).policy
     for variable in network.trainable_variables:  # large weights make memory matter
         variable.assign(tf.random.stateless_normal(variable.shape, [0, 1], stddev=0.5))
-    collector = Collector(plan.config, open_envs(plan, 0), network)
-    return network, graph_function(collector.collect)
+    return network, collect_from(plan, network)
 
 
 def test_the_layout_of_an_episode_end():
@@ -77,6 +77,20 @@ def test_reinforce_gets_one_whole_episode_from_each_env(backend):
         assert ended.sum(axis=0).tolist() == [1] * 4
         np.testing.assert_array_equal(rollout.valid.sum(axis=0), ended.argmax(axis=0))
         assert np.abs(rollout.inputs["observation"][1]).max() <= 0.05
+
+
+@pytest.mark.parametrize("algo", ["ppo", "reinforce"])
+def test_what_is_done_to_a_rollout_does_not_reach_the_next(algo):
+    def second_rollout(scribbles):
+        plan = plan_for(algo, "CartPole-v1", algorithm__normalize_rewards=True)
+        keras.utils.set_random_seed(0)
+        policy = Agent(plan.config, plan.facts.spaces).policy
+        collector = open_collector(plan, Explorer(plan.config, policy), 0)
+        for array in tf.nest.flatten(collector.collect()):
+            array[...] = 7 if scribbles else array
+        return snapshot(collector.collect())
+
+    assert same_arrays(second_rollout(True), second_rollout(False))
 
 
 def test_a_pipeline_does_not_read_ahead():

@@ -1,3 +1,5 @@
+import copy
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -68,7 +70,9 @@ def test_time_limits_resets_and_delayed_rewards(backend, delayed):
         env__delay_rewards=delayed,
     )
     env = open_envs(plan, 0)
-    steps = [env.step({"action": tf.ones([4], tf.int64)}, tf.constant([0, t])) for t in range(6)]
+    action = {"action": np.ones(4, np.int64)}
+    seeds = [[tf.constant([0, t])] if backend == "graph" else [] for t in range(6)]
+    steps = [copy.deepcopy(env.step(action, *seed)) for seed in seeds]
     assert [int(s.status[0]) for s in steps] == [RESET, RUNNING, RUNNING, TRUNCATED, RESET, RUNNING]
     expected = [0, 0, 0, -3, 0, 0] if delayed else [0, -1, -1, -1, 0, -1]
     assert [float(step.reward[0]) for step in steps] == expected

@@ -30,6 +30,14 @@ def test_a_plain_function_scores_what_a_plain_loop_gives():
     assert tfrl.evaluate(lean, env, episodes=12, seed=7) == result
 
 
+def test_a_random_rule_draws_from_the_callers_generator():
+    def score(seed):
+        np.random.seed(seed)
+        return tfrl.evaluate(lambda _: np.random.randint(2), "CartPole-v1", 3, max_steps=1e3)
+
+    assert score(1) == score(1) != score(2)
+
+
 def test_an_object_with_act_keeps_its_state():
     class Remembers:
         def act(self, observation, state, **options):

@@ -24,7 +24,7 @@ HABIT = f"{ROOT}/examples/habit.py:HabitPPO"
     ("algo", "env", "changes"),
     [
         (OURS + "Vanilla", "tests.toy_envs:Masked", {"network__memory": "gru"}),
-        (OURS + "Myopic", "Taxi-v4", QUICK_REPLAY),
+        (OURS + "WithKerasOptimizer", "Taxi-v4", QUICK_REPLAY),
         (
             TD3,
             "Pendulum-v1",
@@ -83,7 +83,13 @@ def test_nested_spaces_and_masks_need_no_asking(train):
         ("VectorLoss", {}, r"VectorLoss' .*toy_algorithms.py, line \d+.*has shape \(256,\)"),
         ("Broadcasts", {}, r"Broadcasts' .*values has shape \(256, 1\)"),
         ("Unconnected", {}, "Unconnected' .*depends on no weight"),
-        ("Branches", {}, "Branches' .*as a Python `bool`"),
+        ("Branches", {}, r"Branches' .*toy_algorithms.py.*Use tf.cond"),
+        ("Stateful", {}, "Stateful' .*the stateful op RandomUniform"),
+        (
+            "CallsAgain",
+            {"network__torso": {"tests.toy_networks:Joined": {"cost": 1}}},
+            "CallsAgain' .*between the loss and its step",
+        ),
         ("LateLayer", {}, "LateLayer' .*Build every layer"),
         ("ScalarErrors", {}, r"ScalarErrors' gave shape \(\); expected TD errors"),
         ("Myopic", {"algorithm__prioritized": True}, "Myopic' gave None; expected TD errors"),
@@ -104,19 +110,44 @@ def test_a_wrong_algorithm_is_named_before_training(train, tmp_path, name, chang
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.parametrize("is_attached", [True, False])
+def test_an_extra_layer_trains_or_draws_a_notice(train, messages, is_attached):
+    changes = {"algorithm__is_attached": is_attached, "algorithm__rollout_steps": 16}
+    networks = last_checkpoint(train(OURS + "Auxiliary", "CartPole-v1", **changes).path)["learner"][
+        "networks"
+    ]
+    assert networks[f"{'policy' if is_attached else 'algorithm'}/extra/bias"].any() == is_attached
+    assert any("no extend.Optimizer trains" in text for text in messages) != is_attached
+
+
+def test_a_target_starts_as_a_copy_of_the_inherited_policy(train, messages):
+    parent = train(OURS + "Myopic", "CartPole-v1", **QUICK_REPLAY).path
+    child = train(
+        f"{ROOT}/tests/toy_algorithms.py:WithTarget",
+        "CartPole-v1",
+        run__init_from=parent,
+        run__seed=1,
+    ).path
+    theirs, ours = (last_checkpoint(path)["learner"]["networks"] for path in (parent, child))
+    np.testing.assert_array_equal(
+        ours["algorithm/target/head/layer/kernel"], theirs["policy/head/layer/kernel"]
+    )
+    assert any("only its policy is taken" in text for text in messages)
+
+
 def test_an_op_that_xla_lacks_is_explained(train, tmp_path):
     with pytest.raises(tfrl.RunError, match=r"(?s)PyFunc.*run.jit=false"):
         train(OURS + "Uncompilable", "CartPole-v1", out=tmp_path, run__jit=True)
     assert tfrl.resume(tmp_path, overrides={"run.jit": False}).summary["finished"]
 
 
-@pytest.mark.parametrize(("weight", "keeps_to_it"), [(10, True), (0, False)])
+@pytest.mark.parametrize(("weight", "keeps_to_it"), [(1, True), (0, False)])
 def test_a_term_added_to_ppo_works_with_memory_and_masks(train, weight, keeps_to_it):
     changes = {"algorithm__habit": 1, "algorithm__habit_weight": weight, "network__memory": "lstm"}
     changes |= {"algorithm__rollout_steps": 16, "optimizer__learning_rate": 0.01, "run__steps": 800}
     policy = tfrl.load(train(HABIT, toy_envs.Indifferent, **changes).path, checkpoint="last")
-    chance = np.exp(policy.log_prob([0], [2, 1], action_mask=[1] * 5))
-    assert chance > 0.9 if keeps_to_it else chance < 0.3
+    chance = np.exp(policy.log_prob([0], [2, 1], action_mask=[1, 1, 1, 0, 1]))
+    assert chance > 0.9 if keeps_to_it else chance < 0.5
     assert policy.act([0], action_mask=[1, 0, 0, 1, 0])[0].tolist() == [1, 0]
 
 

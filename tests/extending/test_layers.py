@@ -9,14 +9,12 @@ import tensorflow as tf
 import tfrl
 from tests import toy_envs, toy_networks
 from tests.conftest import ALGORITHMS
-from tests.inspecting import ROOT, last_agent, last_checkpoint, plan_for
+from tests.inspecting import ROOT, collect_from, last_agent, last_checkpoint, plan_for
 from tests.serving.conftest import running_server
 from tfrl.config.loading import load_config, parse_assignments
-from tfrl.data.collector import Collector
 from tfrl.experiments.curves import read_curve
 from tfrl.learning.agent import Agent
 from tfrl.runs.folder import RunFolder
-from tfrl.trainers.environments import open_envs
 
 OURS = "tests.toy_networks:"
 WITH_CRITICS = [name for name in ALGORITHMS if name != "reinforce"]
@@ -61,8 +59,7 @@ def test_added_terms_count_once_and_over_the_steps_that_were_played(changes):
         "a2c", "CartPole-v1", network__normalize_observations=False, **layers, **changes
     )
     agent = Agent(plan.config, plan.facts.spaces)
-    collector = Collector(plan.config, open_envs(plan, 0), agent.policy)
-    rollout = tf.function(collector.collect)()
+    rollout = collect_from(plan, agent.policy)()
     kernel, bias = (x.numpy() for x in agent.policy.torso.encoder.joiner.layer.mix.weights)
     tf.function(agent.learn, autograph=False)(rollout)
     features = rollout.acted_on["observation"].numpy() @ kernel + bias

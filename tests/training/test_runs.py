@@ -12,11 +12,11 @@ import tensorflow as tf
 import tfrl
 from tests import toy_envs
 from tests.inspecting import ROOT, plan_for, same_learners, training_command
-from tfrl.data.collector import Collector
+from tfrl.data.host_collector import HostCollector
 from tfrl.learning.agent import Agent
 from tfrl.metrics import HostMetrics
 from tfrl.trainers.environments import open_envs
-from tfrl.trainers.on_policy import OnPolicyTrainer
+from tfrl.trainers.on_policy import make_trainer
 
 
 @pytest.mark.parametrize(
@@ -27,6 +27,25 @@ def test_weights_depend_on_the_seed_and_not_on_logging_evaluating_or_saving(trai
     plain = train(algo, "CartPole-v1", run__eval_episodes=0, run__log_every=500, **changes)
     busy = {"run__log_every": 1, "run__eval_every": 100, "run__checkpoint_seconds": 0}
     assert same_learners(plain.path, train(algo, "CartPole-v1", **busy, **changes).path)
+
+
+@pytest.mark.parametrize(
+    ("algo", "backend", "jit"),
+    [
+        ("reinforce", "sync", False),
+        ("a2c", "native", True),
+        ("ppo", "subprocess", True),
+        ("ppo", "graph", False),
+        ("sac", "graph", True),
+        ("silcr", "sync", False),
+    ],
+)
+def test_deterministic_runs_repeat_and_leave_the_process_able_to_sample(train, algo, backend, jit):
+    changes = {"env__backend": backend, "run__jit": jit, "run__deterministic": True}
+    paths = [train(algo, "CartPole-v1", env__max_episode_steps=20, **changes).path for _ in "ab"]
+    assert same_learners(*paths)
+    draws, _ = tfrl.load(paths[0]).act_batch(np.zeros((99, 4)), stochastic=True)
+    assert set(draws) == {0, 1}
 
 
 def test_training_from_a_runs_config_repeats_it_and_another_seed_does_not(cartpole_run, tmp_path):
@@ -40,22 +59,17 @@ def test_adjacent_seeds_share_no_env_stream():
     starts = []
     for seed in (0, 1):
         envs = open_envs(plan_for("a2c", "CartPole-v1", run__seed=seed), 0)
-        starts += (
-            envs.step({"action": tf.zeros([4], tf.int64)}, None)
-            .inputs["observation"]
-            .numpy()
-            .tolist()
-        )
+        starts += envs.step({"action": np.zeros(4, np.int64)}).inputs["observation"].tolist()
     assert len(np.unique(starts, axis=0)) == 8
 
 
 def test_a_rollout_always_sees_the_latest_update(monkeypatch):
     plan = plan_for("a2c", toy_envs.Toy, env__count=1, algorithm__rollout_steps=1)
     agent = Agent(plan.config, plan.facts.spaces)
-    lag, collect, learn = tf.Variable(0.0), Collector.collect, Agent.learn
+    lag, collect, learn = tf.Variable(0.0), HostCollector.collect, Agent.learn
 
     def stamped(collector):
-        stamp = tf.fill([1, 1], tf.cast(agent.counters.updates, tf.float32))
+        stamp = np.full((1, 1), agent.counters.updates, np.float32)
         return collect(collector)._replace(behaviour_log_prob=stamp)
 
     def checked(self, rollout):
@@ -63,14 +77,14 @@ def test_a_rollout_always_sees_the_latest_update(monkeypatch):
         lag.assign_add(tf.abs(now - rollout.behaviour_log_prob[0, 0]))
         learn(self, rollout)
 
-    monkeypatch.setattr(Collector, "collect", stamped)
+    monkeypatch.setattr(HostCollector, "collect", stamped)
     monkeypatch.setattr(Agent, "learn", checked)
-    trainer = OnPolicyTrainer(plan, agent, HostMetrics(), 0)
+    trainer = make_trainer(plan, agent, HostMetrics(), 0)
+    trainer.prepare()
     while agent.counters.steps < 500:
         trainer.advance(500)
     assert agent.counters.updates == 600
     assert lag == 0
-    assert trainer._run.experimental_get_tracing_count() == 1
 
 
 def test_sac_counts_its_updates_by_the_valid_step(train):

@@ -11,10 +11,11 @@ from tfrl.data.replay import Transitions
 from tfrl.learning.learner import Context
 from tfrl.learning.optimizer import Optimizer
 from tfrl.learning.targets import update_target
+from tfrl.leaves import MASK
 from tfrl.networks.critics import TwinCritics
 from tfrl.networks.heads import SquashedHead
 from tfrl.networks.policy import PolicyNetwork
-from tfrl.spaces import MASK, Spaces
+from tfrl.spaces import Spaces
 from tfrl.types import Tensors
 
 

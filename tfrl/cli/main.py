@@ -7,10 +7,10 @@ import sys
 import traceback
 from typing import Any
 
+from tfrl import runtime
 from tfrl.cli.commands import app
 from tfrl.console import console, show_messages
 from tfrl.errors import EnvCrash, InputError, RunError
-from tfrl.runtime import ask_for_quiet
 
 
 class _Terminated(BaseException):
@@ -21,7 +21,8 @@ def main() -> None:
     # Taken out here so that it works before or after the subcommand.
     arguments = [argument for argument in sys.argv[1:] if argument != "--debug"]
     debug = len(arguments) < len(sys.argv[1:])
-    ask_for_quiet()
+    runtime.is_command_line = True
+    runtime.ask_for_quiet()
     show_messages()
     atexit.register(gc.freeze)  # or Python ends by taking TensorFlow apart, object by object
     signal.signal(signal.SIGTERM, _raise_terminated)

@@ -70,7 +70,7 @@ class AlgorithmSettings(Section):
 
 
 class OnPolicySettings(AlgorithmSettings):
-    trainer = "tfrl.trainers.on_policy:OnPolicyTrainer"
+    trainer = "tfrl.trainers.on_policy:make_trainer"
     supports = AlgorithmSettings.supports | {"memory", "noisy"}
     reads_behaviour_log_prob = True
 

@@ -157,6 +157,10 @@ class RunSettings(Section):
         return self.device if isinstance(self.device, list) else [self.device]
 
     @property
+    def is_on_cpu(self) -> bool:
+        return self.devices[0].startswith("cpu")
+
+    @property
     def device_names(self) -> list[str]:
         """The devices as TensorFlow names them."""
         return [f"/device:{name.upper()}{'' if ':' in name else ':0'}" for name in self.devices]

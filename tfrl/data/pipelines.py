@@ -1,54 +1,59 @@
 """The `tf.data` pipelines that carry experience to the updates."""
 
+import queue
 from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
 from tfrl.data.rollout import Rollout
+from tfrl.runtime import keep_thread_state
 
 
-def on_demand(produce: Callable[[], Any]) -> tf.data.Dataset:
-    """An endless dataset that runs the graph function `produce` only when asked for an element.
+def from_host(produce: Callable[[], Any], like: Any) -> tf.data.Dataset:
+    """An endless dataset that calls `produce` only when asked, for arrays nested like `like`.
 
     Left alone, `tf.data` reads ahead, which would give on-policy data from stale weights.
     """
+    specs = tf.nest.flatten(like)
+
+    def arrays() -> list[Any]:
+        keep_thread_state()
+        return tf.nest.flatten(produce())
+
+    @tf.autograph.experimental.do_not_convert
+    def element(_: tf.Tensor) -> Any:
+        tensors = tf.numpy_function(arrays, [], [spec.dtype for spec in specs])
+        for tensor, spec in zip(tensors, specs, strict=True):
+            tensor.set_shape(spec.shape)
+        return tf.nest.pack_sequence_as(like, tensors)
+
     options = tf.data.Options()
     options.autotune.enabled = False
     options.experimental_optimization.inject_prefetch = False
     options.experimental_optimization.map_parallelization = False
     options.experimental_warm_start = False
-    # One thread of its own: small ops run faster there, and `produce` may block without holding up
-    # a thread that something else needs.
+    # With a thread of its own, `produce` may block without holding up anything else.
     options.threading.private_threadpool_size = 1
-    element = tf.autograph.experimental.do_not_convert(lambda _: produce())
     return tf.data.Dataset.counter().map(element).with_options(options)
 
 
-def pulled(produce: Callable[[], Any], device: str) -> tf.data.Iterator:
-    """An iterator over `on_demand`. It stays on the host, and `produce` runs on the device."""
+class Feed:
+    """Carries elements to a device, one for each `put`, and copies ahead where that is a GPU.
 
-    def on_device() -> Any:
-        with tf.device(device):
-            return produce()
+    It makes none unasked, so the caller knows when `produce` may be running.
+    """
 
-    with tf.device("/CPU:0"):
-        return iter(on_demand(on_device))
+    def __init__(self, like: Any, device: str) -> None:
+        self._producers: queue.SimpleQueue[Callable[[], Any]] = queue.SimpleQueue()
+        self.put = self._producers.put
+        # The pipeline must not hold this object, or neither would ever be freed.
+        take = self._producers.get
+        with tf.device("/CPU:0"):
+            self.iterator = iter(prefetched_to(device, from_host(lambda: take()(), like)))
 
-
-def from_host(produce: Callable[[], Any], like: Any) -> tf.data.Dataset:
-    """`on_demand` for a Python function that returns arrays nested like the specs `like`."""
-    specs = tf.nest.flatten(like)
-
-    def element() -> Any:
-        tensors = tf.numpy_function(
-            lambda: tf.nest.flatten(produce()), [], [spec.dtype for spec in specs]
-        )
-        for tensor, spec in zip(tensors, specs, strict=True):
-            tensor.set_shape(spec.shape)
-        return tf.nest.pack_sequence_as(like, tensors)
-
-    return on_demand(element)
+    def close(self) -> None:
+        self.put(iter(()).__next__)  # its StopIteration ends the dataset
 
 
 def in_batches(rollouts: tf.data.Dataset, unrolls: int) -> tf.data.Dataset:

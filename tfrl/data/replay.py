@@ -120,7 +120,7 @@ class UniformReplay:
 
 
 def allocate_inputs(spaces: Spaces, rows: int) -> Arrays:
-    return {leaf.name: np.zeros((rows, *leaf.shape), leaf.stored_dtype) for leaf in spaces.inputs}
+    return {x.name: np.zeros((rows, *x.shape), x.first.stored_dtype) for x in spaces.packs}
 
 
 def take_rows(arrays: Arrays, rows: np.ndarray) -> Arrays:

@@ -1,9 +1,10 @@
 """What the collect loop gives and every learner takes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from tfrl.envs.steps import RESET, TERMINATED, TRUNCATED
 from tfrl.types import Tensors
 
 
@@ -14,7 +15,7 @@ class Rollout(NamedTuple):
     t + 1 is a reset step, which is not `valid`.
     """
 
-    inputs: Tensors  # [T + 1, B, ...]: observation leaves, any mask, and context for memory
+    inputs: Tensors  # [T + 1, B, ...]: observation packs, any mask, and context for memory
     memory: Tensors  # [1, B, size]: the memory from before row 0
     action: tf.Tensor  # [T, B, size]: as sampled, before any clipping or rescaling
     behaviour_log_prob: tf.Tensor  # [T, B], for the algorithms that read it
@@ -23,6 +24,13 @@ class Rollout(NamedTuple):
     terminated: tf.Tensor  # [T, B]
     truncated: tf.Tensor  # [T, B]
     valid: tf.Tensor  # [T, B]
+
+    @classmethod
+    def of(cls, inputs: Any, memory: Any, *steps: Any, status: Any) -> "Rollout":
+        """From arrays or tensors: the fields in order, with one status in place of the flags."""
+        return cls(
+            inputs, memory, *steps, status == TERMINATED, status == TRUNCATED, status != RESET
+        )  # type: ignore[call-arg]
 
     @property
     def acted_on(self) -> Tensors:

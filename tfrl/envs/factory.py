@@ -1,5 +1,6 @@
 """Making one Gymnasium env from its settings."""
 
+import dataclasses
 import importlib.util
 import re
 import sys
@@ -9,7 +10,7 @@ from typing import Any
 
 import cloudpickle
 import gymnasium as gym
-from gymnasium.envs.registration import EnvSpec
+from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from tfrl import imports
 from tfrl.config.factories import path_and_arguments
@@ -22,6 +23,8 @@ EnvCallable = Callable[..., gym.Env | GraphEnv]
 
 # The id of an env that came as a Python object that no import path leads to.
 UNNAMED = "<python callable>"
+
+_IN_SCRIPT = "__main__:"
 
 OLD_API = (
     "In Gymnasium's API an env subclasses gymnasium.Env and takes its spaces from gymnasium, "
@@ -54,9 +57,17 @@ class EnvFactory:
         self._made: dict[int, gym.Env] = {}  # by id; holding each keeps its id from being reused
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Another process lacks what this one registered, unless the id says what to import.
-        spec = None if ":" in self.settings.id else self.spec
-        return EnvFactory, (self.settings, self._make, spec)
+        # Another process lacks what this one registered, unless the id says what to import, and
+        # has another `__main__`. What is defined there is sent by value.
+        make, spec = self._make, self.spec
+        if spec and str(spec.entry_point).startswith(_IN_SCRIPT):
+            creator: Any = load_env_creator(str(spec.entry_point))
+            spec = dataclasses.replace(spec, entry_point=creator)
+        elif not (make or spec) and self.settings.id.startswith(_IN_SCRIPT):
+            make = imports.import_callable(self.settings.id)
+        elif ":" in self.settings.id and not self.settings.id.startswith(_IN_SCRIPT):
+            spec = None
+        return EnvFactory, (self.settings, make, spec)
 
     @property
     def can_be_sent(self) -> bool:
@@ -64,7 +75,9 @@ class EnvFactory:
             cloudpickle.dumps(self)
         except Exception:  # whatever the user's callable holds decides the type of the error
             return False
-        return True
+        return not any(
+            path_and_arguments(x)[0].startswith("__main__") for x in self.settings.wrappers
+        )
 
     def __call__(self, **kwargs: Any) -> gym.Env:
         try:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+import math
 import statistics
 import time
 from collections.abc import Mapping
@@ -18,8 +19,9 @@ from tfrl.envs.graph.lookup import check_graph_form
 from tfrl.envs.reading import BadValue
 from tfrl.envs.vector.sync import GroupSpec, SyncGroup
 from tfrl.errors import EnvCrash, InputError, RunError
+from tfrl.leaves import MASK
 from tfrl.seeds import global_generator_states
-from tfrl.spaces import MASK, MaskSource, Spaces
+from tfrl.spaces import MaskSource, Spaces
 from tfrl.types import Arrays
 
 log = logging.getLogger("tfrl")
@@ -34,6 +36,7 @@ class EnvFacts:
     spaces: Spaces
     time_limit: int | None
     has_unused_masks: bool = False
+    step_seconds: float = 0.0
     is_slow: bool = False
     waits: bool = False  # it is slow because it sleeps or waits for I/O, not because it computes
     needs_own_thread: bool = False
@@ -52,10 +55,13 @@ class EnvFacts:
 class _InfoChecker(gym.Wrapper):
     def __init__(self, env: gym.Env, spaces: Spaces) -> None:
         super().__init__(env)
+        self.step_seconds = math.inf  # the least, since the first steps are slowed by cold caches
         self._expects_no_mask = bool(spaces.mask_parts) and not spaces.mask_source
 
     def step(self, action: Any) -> Any:
+        started = time.perf_counter()
         result = self.env.step(action)
+        self.step_seconds = min(self.step_seconds, time.perf_counter() - started)
         if not isinstance(result[-1], Mapping):
             raise BadValue(f"the info is {result[-1]!r}; expected a dict, which may be empty")
         if self._expects_no_mask and MASK in result[-1]:
@@ -98,9 +104,8 @@ def probe(env: gym.Env, factory: EnvFactory) -> EnvFacts:
             f"The masks of {factory.settings.id} are ignored: they apply to Discrete and "
             "MultiDiscrete actions. To mask the bits of a MultiBinary, use MultiDiscrete([2] * n)."
         )
-    group = SyncGroup(
-        [_InfoChecker(env, spaces)], GroupSpec(factory.settings.id, spaces, seeds=[0])
-    )
+    checker = _InfoChecker(env, spaces)
+    group = SyncGroup([checker], GroupSpec(factory.settings.id, spaces, seeds=[0]))
     inputs = spaces.blank_inputs(1)
     wall_times, cpu_times, generators = [], [], global_generator_states()
     for _ in range(_STEPS):
@@ -109,7 +114,7 @@ def probe(env: gym.Env, factory: EnvFactory) -> EnvFacts:
         inputs = trial_step(group, actions)
         wall_times.append(time.perf_counter() - wall)
         cpu_times.append(time.process_time() - cpu)
-    _warn_of_bounds(spaces, inputs)
+    _warn_of_bounds(spaces, spaces.unpack(inputs))
 
     uses_globals = generators != global_generator_states()
     # A graph env is slow only for being run op by op, and would bring TensorFlow into a worker.
@@ -121,6 +126,7 @@ def probe(env: gym.Env, factory: EnvFactory) -> EnvFacts:
     tied = draws or _fails_on_another_thread(group, spaces, inputs)
     return dataclasses.replace(
         facts,
+        step_seconds=0.0 if has_graph_form else checker.step_seconds,
         is_slow=is_slow,
         waits=waits,
         needs_own_thread=tied,

@@ -7,7 +7,8 @@ import gymnasium as gym
 import numpy as np
 
 from tfrl.errors import InputError
-from tfrl.spaces import MASK, Leaf, Spaces
+from tfrl.leaves import MASK, Leaf, Pack
+from tfrl.spaces import Spaces
 from tfrl.types import Arrays
 
 
@@ -107,19 +108,28 @@ def check_batch(spaces: Spaces, inputs: Arrays, reward: np.ndarray) -> None:
     """Refuse NaN, infinity and choices outside their space. The first row at fault is named."""
     if not _all_finite(reward):
         raise BadValue("the reward is NaN or infinite", _first(~np.isfinite(reward)))
-    for leaf in spaces.observations:
-        values = inputs[leaf.name]
-        if leaf.is_float and not _all_finite(values):
-            raise BadValue(f"'{leaf.name}' holds NaN or infinity", _first(~np.isfinite(values)))
-        if (
-            leaf.kind == "discrete"
-            and (outside := (values < leaf.low) | (values > leaf.high)).any()
-        ):
-            raise BadValue(
-                f"'{leaf.name}' is {values[_first(outside)]}, outside its space "
-                f"({leaf.low} to {leaf.high}). Widen the space, or fix the env",
-                _first(outside),
-            )
+    for pack in spaces.packs:
+        values, first = inputs[pack.name], pack.first
+        if first.is_float and not _all_finite(values):
+            row, leaf, _ = _first_fault(pack, ~np.isfinite(values), values)
+            raise BadValue(f"'{leaf.name}' holds NaN or infinity", row)
+        if first.kind == "discrete":
+            outside = (values < pack.bounds[0]) | (values > pack.bounds[1])
+            if outside.any():
+                row, leaf, value = _first_fault(pack, outside, values)
+                raise BadValue(
+                    f"'{leaf.name}' is {value}, outside its space ({leaf.low} to {leaf.high}). "
+                    "Widen the space, or fix the env",
+                    row,
+                )
+
+
+def _first_fault(
+    pack: Pack, faults: np.ndarray, values: np.ndarray
+) -> tuple[int, Leaf, np.ndarray]:
+    row = _first(faults)
+    leaf, columns = next(pair for pair in pack.columns() if faults[row].ravel()[pair[1]].any())
+    return row, leaf, values[row].ravel()[columns].reshape(leaf.shape)
 
 
 def check_whole(values: np.ndarray, leaf: Leaf, row: int = 0) -> None:

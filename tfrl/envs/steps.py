@@ -13,9 +13,9 @@ RUNNING, TERMINATED, TRUNCATED, RESET = range(4)
 
 
 class Steps(NamedTuple):
-    """One step of a group of envs, in NumPy."""
+    """One step of a group of envs, in arrays that its next step overwrites."""
 
-    inputs: Arrays  # observation leaves and any mask, [B, ...]
+    inputs: Arrays  # observation packs and any mask, [B, ...]
     reward: np.ndarray  # float32 [B]
     status: np.ndarray  # uint8 [B]
     final_infos: list[dict[str, float]]  # one for each episode that ended

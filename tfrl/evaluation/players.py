@@ -10,7 +10,8 @@ from tfrl.envs import reading
 from tfrl.envs.steps import Steps
 from tfrl.errors import InputError
 from tfrl.inference import names
-from tfrl.spaces import MASK, Spaces
+from tfrl.leaves import MASK
+from tfrl.spaces import Spaces
 from tfrl.types import Arrays
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def policy_player(policy: "Policy", spaces: Spaces, stochastic: bool) -> Player:
 
     def play(steps: Steps, playing: np.ndarray, state: Any) -> tuple[Arrays, Any]:
         context = {names.PREVIOUS_REWARD: steps.reward, names.STATE: state}
-        outputs = policy._run(steps.inputs | context, stochastic)
+        outputs = policy._run(spaces.unpack(steps.inputs) | context, stochastic)
         return outputs, outputs.get(names.NEXT_STATE)
 
     return play

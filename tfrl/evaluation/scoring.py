@@ -14,7 +14,6 @@ from tfrl.envs.vector.subprocesses import SubprocessGroup
 from tfrl.envs.vector.sync import GroupSpec, SyncGroup
 from tfrl.evaluation.players import Player
 from tfrl.metrics import HostMetrics
-from tfrl.seeds import borrowed_global_generators
 from tfrl.spaces import Spaces
 
 log = logging.getLogger("tfrl")
@@ -42,9 +41,17 @@ def envs_to_open(factory: EnvFactory, episodes: int) -> int:
     return min(episodes, _MOST_ENVS if known else math.ceil(settings.count / processes), _MOST_ENVS)
 
 
-def group_spec(name: str, spaces: Spaces, count: int, max_steps: int) -> GroupSpec:
+def group_spec(
+    name: str, spaces: Spaces, count: int, max_steps: int, own_generators: bool = True
+) -> GroupSpec:
     return GroupSpec(
-        name, spaces, [0] * count, noun="Evaluation env", max_steps=max_steps, reward_dtype=float
+        name,
+        spaces,
+        [0] * count,
+        noun="Evaluation env",
+        max_steps=max_steps,
+        reward_dtype=float,
+        own_global_generators=own_generators,
     )
 
 
@@ -63,25 +70,24 @@ def score(
     returns: list[float] = []
     infos, steps_taken, cut = HostMetrics(), 0, 0
     while remaining := seeds[len(returns) :][: group.count]:
-        with borrowed_global_generators(remaining[0]):
-            steps, state = group.restart(remaining), None
-            final_infos: list[dict[str, float]] = []
-            playing = np.arange(group.count) < len(remaining)
-            totals, lengths = np.zeros((2, group.count))
-            while playing.any():
-                watch()
-                actions, state = player(steps, playing, state)
-                steps = group.step(actions, playing)
-                if (steps.status[playing] == RESET).any():
-                    break  # a worker was lost, so these episodes are played again
-                totals, lengths = totals + steps.reward, lengths + playing
-                playing, final_infos = steps.status == RUNNING, final_infos + steps.final_infos
-            else:
-                returns += totals[: len(remaining)].tolist()
-                steps_taken += int(lengths.sum())
-                cut += np.sum((steps.status == TRUNCATED) & (lengths == cut_at))
-                for info in final_infos:
-                    infos.add(info)
+        steps, state = group.restart(remaining), None
+        final_infos: list[dict[str, float]] = []
+        playing = np.arange(group.count) < len(remaining)
+        totals, lengths = np.zeros((2, group.count))
+        while playing.any():
+            watch()
+            actions, state = player(steps, playing, state)
+            steps = group.step(actions, playing)
+            if (steps.status[playing] == RESET).any():
+                break  # a worker was lost, so these episodes are played again
+            totals, lengths = totals + steps.reward, lengths + playing
+            playing, final_infos = steps.status == RUNNING, final_infos + steps.final_infos
+        else:
+            returns += totals[: len(remaining)].tolist()
+            steps_taken += int(lengths.sum())
+            cut += np.sum((steps.status == TRUNCATED) & (lengths == cut_at))
+            for info in final_infos:
+                infos.add(info)
     if cut:
         log.warning(f"{cut} evaluation episodes had not ended after {cut_at:,} steps: cut there.")
     mean, spread = statistics.fmean(returns), statistics.pstdev(returns)

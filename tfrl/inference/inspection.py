@@ -13,9 +13,9 @@ from tfrl.errors import InputError
 from tfrl.inference.keras_model import to_keras
 from tfrl.inference.signatures import Signature, on_raw_inputs
 from tfrl.learning.agent import Agent
+from tfrl.leaves import MASK
 from tfrl.networks.actions import FORBIDDEN
 from tfrl.networks.policy import PolicyNetwork
-from tfrl.spaces import MASK
 from tfrl.types import Tensors
 
 ACTION = "action_vector"

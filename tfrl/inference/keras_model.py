@@ -7,20 +7,20 @@ import numpy as np
 from keras import ops
 
 from tfrl.blame import blamed_on
-from tfrl.inference.signatures import input_rows, next_state, split_state
+from tfrl.inference.signatures import input_rows, next_state, packed_inputs, split_state
+from tfrl.leaves import MASK
 from tfrl.networks.actions import ActionCodec, join_last, split_last
 from tfrl.networks.layers import NoisyDense
 from tfrl.networks.policy import PolicyNetwork
 from tfrl.networks.recurrence import Memory
 from tfrl.networks.torso import with_context
-from tfrl.spaces import MASK
 
 
 def to_keras(network: PolicyNetwork) -> keras.Model:
     """It has the tensors of `serving_default`, in dicts where there are several."""
     rows = input_rows(network, network.actor_spaces)
     given = {key: keras.Input(shape, dtype=dtype, name=key) for key, (shape, dtype) in rows.items()}
-    inputs, torso, head = dict(given), network.torso, network.head
+    inputs, torso, head = packed_inputs(network.spaces, given), network.torso, network.head
     features, memory = torso.encoder.call(network.normalizer(inputs)), []
     for layer in torso.hidden:
         features = _without_noise(layer)(features)

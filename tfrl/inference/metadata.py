@@ -8,9 +8,9 @@ import numpy as np
 
 from tfrl.errors import InputError
 from tfrl.inference import names
+from tfrl.leaves import MASK, Leaf
 from tfrl.runs.archive import check_format
 from tfrl.runs.space_json import spaces_from_json, spaces_to_json
-from tfrl.spaces import MASK, Leaf
 from tfrl.types import State
 
 FORMAT_VERSION = 1

@@ -14,8 +14,9 @@ from tfrl.inference import names
 from tfrl.inference.inspection import ACTION, Inspector
 from tfrl.inference.metadata import Metadata
 from tfrl.inference.signatures import Signature
+from tfrl.leaves import MASK
 from tfrl.runs.space_json import spaces_from_json
-from tfrl.spaces import MASK, Spaces
+from tfrl.spaces import Spaces
 from tfrl.types import Arrays
 
 

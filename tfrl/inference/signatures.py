@@ -5,14 +5,16 @@ from typing import TypeAlias
 
 import numpy as np
 import tensorflow as tf
+from keras import ops
 
 from tfrl.blame import blamed_on
 from tfrl.graphs import graph_function
 from tfrl.inference import names
+from tfrl.leaves import MASK, Leaf, Pack
 from tfrl.networks.actions import join_last
 from tfrl.networks.policy import PolicyNetwork
 from tfrl.networks.torso import EPISODE_START, PREVIOUS_ACTION, PREVIOUS_REWARD
-from tfrl.spaces import MASK, Spaces
+from tfrl.spaces import Spaces
 from tfrl.types import Tensors
 
 Signature: TypeAlias = tf.types.experimental.ConcreteFunction
@@ -46,8 +48,9 @@ def on_raw_inputs(
     """`function(inputs, memory, **others)`, traced for the inputs of an export."""
 
     def traced(**given: tf.Tensor) -> Tensors:
-        with tf.control_dependencies(_checks(spaces, given) if checked else []):
-            inputs = {name: tf.identity(tensor) for name, tensor in given.items()}
+        inputs = packed_inputs(network.spaces, given)
+        with tf.control_dependencies(_checks(network.spaces, inputs) if checked else []):
+            inputs = {name: tf.identity(tensor) for name, tensor in inputs.items()}
         memory = {}
         if network.torso.memory:
             memory["policy"] = split_state(network, inputs)[None]
@@ -70,6 +73,32 @@ def input_rows(network: PolicyNetwork, spaces: Spaces) -> dict[str, tuple[tuple[
     return rows
 
 
+def packed_inputs(spaces: Spaces, given: Tensors) -> Tensors:
+    """Leaves `[N, ...]` as packs. One that only a critic reads is left out, or is blank."""
+    inputs = dict(given)
+    for pack in spaces.packs:
+        dtype = pack.first.stored_dtype.name
+        rows = {
+            leaf: ops.cast(_flat(inputs.pop(leaf.name), leaf), dtype)
+            for leaf in pack.leaves
+            if leaf.name in inputs and not pack.is_lone
+        }
+        if rows:
+            zeros = ops.zeros_like(next(iter(rows.values()))[:, :1])
+            inputs[pack.name] = join_last(
+                [rows[x] if x in rows else zeros + _blank(x).astype(dtype) for x in pack.leaves]
+            )
+    return inputs
+
+
+def _flat(values: tf.Tensor, leaf: Leaf) -> tf.Tensor:
+    return values if len(leaf.shape) == 1 else ops.reshape(values, (-1, leaf.size))
+
+
+def _blank(leaf: Leaf) -> np.ndarray:
+    return np.clip(0, leaf.low, leaf.high).ravel()
+
+
 def split_state(network: PolicyNetwork, inputs: Tensors) -> tf.Tensor:
     """`state` is the memory, followed by any previous action, which this puts in `inputs`."""
     state, size = inputs[names.STATE], network.torso.memory.state_size  # type: ignore[union-attr]
@@ -88,22 +117,30 @@ def _fresh_seed() -> tf.Tensor:
     return tf.raw_ops.RandomUniformInt(shape=[2], minval=0, maxval=2**30, seed=0, seed2=0)
 
 
-def _checks(spaces: Spaces, given: Tensors) -> list[tf.Operation]:
-    conditions = {
-        f"{name} holds NaN or infinity": tf.math.is_finite(tf.cast(tensor, tf.float32))
-        for name, tensor in given.items()
-        if tensor.dtype.is_floating
-    }
-    for leaf in spaces.observations:
-        if leaf.kind == "discrete":
-            values = tf.cast(given[leaf.name], tf.int64)
-            within = (values >= leaf.low.astype(np.int64)) & (values <= leaf.high.astype(np.int64))
-            conditions[f"{leaf.name} is outside its space"] = within
-    if MASK in given:
-        parts = tf.split(given[MASK], spaces.mask_parts, axis=1)
-        conditions[f"{MASK} allows no action"] = [tf.reduce_any(part, axis=1) for part in parts]
+def _checks(spaces: Spaces, inputs: Tensors) -> list[tf.Operation]:
+    packs, checks = {pack.name: pack for pack in spaces.packs}, []
+    for name, values in inputs.items():
+        pack = packs.get(name)
+        if values.dtype.is_floating:
+            holds = tf.math.is_finite(tf.cast(values, tf.float32))
+            checks.append(_check(holds, name, "holds NaN or infinity", pack))
+        elif pack and pack.first.kind == "discrete":
+            values, (low, high) = tf.cast(values, tf.int64), np.array(pack.bounds, np.int64)
+            checks.append(
+                _check((values >= low) & (values <= high), name, "is outside its space", pack)
+            )
+    if MASK in inputs:
+        parts = tf.split(inputs[MASK], spaces.mask_parts, axis=1)
+        checks.append(_check([tf.reduce_any(x, axis=1) for x in parts], MASK, "allows no action"))
+    return checks
+
+
+def _check(holds: tf.Tensor, name: str, problem: str, pack: Pack | None = None) -> tf.Operation:
+    """For a pack of several leaves, the message names the first that is at fault."""
+    message = tf.constant(f"{name} {problem}")
+    if pack and not pack.is_lone:
+        column = tf.argmin(tf.cast(tf.reduce_all(holds, axis=0), tf.int32))
+        owner = tf.gather(pack.spread(pack.leaves.index), column)
+        message = tf.gather([f"{leaf.name} {problem}" for leaf in pack.leaves], owner)
     # The raw op is one node, where `tf.debugging.Assert` adds a conditional to every call.
-    return [
-        tf.raw_ops.Assert(condition=tf.reduce_all(holds), data=[tf.constant(message)])
-        for message, holds in conditions.items()
-    ]
+    return tf.raw_ops.Assert(condition=tf.reduce_all(holds), data=[message])

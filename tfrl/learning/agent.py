@@ -1,11 +1,13 @@
 """A learner, with what happens around the update of every algorithm."""
 
 import functools
+import re
 from typing import Any, NamedTuple, NoReturn
 
+import keras
 import tensorflow as tf
 
-from tfrl.blame import blamed_on
+from tfrl.blame import blamed_on, is_built_in
 from tfrl.config.settings import Config
 from tfrl.data.rollout import Rollout
 from tfrl.errors import InputError
@@ -20,6 +22,10 @@ from tfrl.seeds import derive_seed
 from tfrl.spaces import Spaces
 from tfrl.types import State, Tensors
 from tfrl.variables import RandomStream, named_variables
+
+_STATEFUL_RANDOM = re.compile(
+    "Random(Uniform|StandardNormal|Shuffle|Gamma|Poisson)|TruncatedNormal|Multinomial"
+)
 
 
 class NormalizerUpdate(NamedTuple):
@@ -40,8 +46,8 @@ def make_policy(config: Config, spaces: Spaces) -> PolicyNetwork:
 
 
 class Agent:
-    def __init__(self, config: Config, spaces: Spaces) -> None:
-        self.policy = make_policy(config, spaces)
+    def __init__(self, config: Config, spaces: Spaces, policy: PolicyNetwork | None = None) -> None:
+        self.policy = make_policy(config, spaces) if policy is None else policy
         self.rewards = RewardNormalizer(config.algorithm)
         self.counters, self.metrics = Counters(config.run.steps), GraphMetrics()
         self._random = RandomStream(derive_seed(config.run.seed, "updates"))
@@ -63,18 +69,26 @@ class Agent:
     def update(self, batch: Any) -> Any:
         """The learner's update, on a batch whose rewards have been scaled."""
         with blamed_on(self._title), tf.variable_creator_scope(_refuse_variable):
-            result = self.learner.update(batch)
+            try:
+                result = self.learner.update(batch)
+            except tf.errors.OperatorNotAllowedInGraphError as error:
+                advice = "a tensor was used as a Python bool or list. Use tf.cond or tf.where"
+                raise TypeError(advice).with_traceback(error.__traceback__) from None
+            if not is_built_in(self.learner):
+                _refuse_stateful_randomness(tf.compat.v1.get_default_graph())
         self._resample_noise()
         self.counters.updates.assign_add(1)
         return result
 
+    def measure(self, inputs: Tensors, returns: tf.Tensor, valid: tf.Tensor) -> NormalizerUpdate:
+        observations = self.policy.normalizer.moments(inputs, valid)
+        return NormalizerUpdate(
+            observations, Moments.of(returns, valid), tf.math.count_nonzero(valid)
+        )
+
     def begin_rollout(self, rollout: Rollout) -> tuple[Rollout, NormalizerUpdate]:
         """The rollout with its rewards scaled for learning, and what it adds to the statistics."""
-        seen = NormalizerUpdate(
-            self.policy.normalizer.moments(rollout.inputs, rollout.valid),
-            Moments.of(rollout.running_return, rollout.valid),
-            tf.math.count_nonzero(rollout.valid),
-        )
+        seen = self.measure(rollout.inputs, rollout.running_return, rollout.valid)
         self.rewards.update(seen.returns)
         return rollout._replace(reward=self.rewards(rollout.reward)), seen
 
@@ -82,6 +96,10 @@ class Agent:
         """This changes how the policy acts, so it waits until the rollout has been learnt from."""
         self.policy.normalizer.update(seen.observations)
         self.counters.steps.assign_add(seen.steps)
+
+    def outcome(self) -> Tensors:
+        """What a trainer must know after an update, to decide whether to make another."""
+        return {"steps": self.counters.steps.read_value(), "is_finite": self.metrics.is_finite()}
 
     def value(self, inputs: Tensors, memory: Tensors) -> tf.Tensor:
         """In the env's reward units. A learner whose critic is not in its policy has a `value`."""
@@ -92,7 +110,7 @@ class Agent:
             )
 
     def networks(self) -> dict[str, tf.Variable]:
-        return self._variables(skip=(Optimizer,))
+        return self._variables(skip=(Optimizer, keras.optimizers.Optimizer))
 
     def state(self) -> State:
         networks = self.networks()
@@ -119,3 +137,14 @@ def _refuse_variable(make: Any, **arguments: Any) -> NoReturn:
         "update made a variable. Build every layer and optimiser in __init__, where calling a "
         "layer once or its build method will do"
     )
+
+
+def _refuse_stateful_randomness(graph: tf.Graph) -> None:
+    """No checkpoint could hold its state, and XLA ignores its seeds."""
+    whole = graph.as_graph_def()
+    for node in (*whole.node, *(x for inner in whole.library.function for x in inner.node_def)):
+        if _STATEFUL_RANDOM.match(node.op):
+            raise ValueError(
+                f"update draws with the stateful op {node.op}. Use tf.random.stateless_* with a "
+                "seed from context.random.take()[0]"
+            )

@@ -21,6 +21,7 @@ class Context:
     metrics: GraphMetrics
     random: RandomStream
     replicas: Replicas | None  # copies of the policy, where a run has several devices
+    trained: set[int] = dataclasses.field(default_factory=set)  # ids of the optimisers' variables
 
 
 class Learner(Protocol):

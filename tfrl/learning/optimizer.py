@@ -1,6 +1,8 @@
 """A Keras optimiser with the gradient clip and the learning-rate schedule."""
 
 import functools
+import itertools
+import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,20 +13,23 @@ from tfrl.learning.learner import Context
 from tfrl.learning.replicas import Gradients
 from tfrl.losses import step_weights
 from tfrl.types import Metrics, State
-from tfrl.variables import named_variables
+from tfrl.variables import Stored, named_variables
+
+log = logging.getLogger("tfrl")
 
 # Of a network, a batch and each step's weight. A batch's second axis runs over sequences.
 Loss = Callable[[Any, Any, tf.Tensor], tuple[tf.Tensor, Metrics]]
 
 
-class Optimizer:
-    """Trains a Keras layer or variable, as the config's `optimizer` section says."""
+class Optimizer(Stored):
+    """Trains a Keras layer or variable, or a list of them, by the config's `optimizer` section."""
 
     def __init__(self, context: Context, network: Any, learning_rate: float | None = None) -> None:
         self._context, self._network = context, network
         self.variables = _trainable(network)
         if not self.variables:
             raise ValueError("an Optimizer needs weights to train. Build the layer first")
+        context.trained.update(id(variable.value) for variable in self.variables)
         settings = self._settings = context.config.optimizer
         self._first_rate = settings.learning_rate if learning_rate is None else learning_rate
         if context.config.optimizer.name == "adam":
@@ -45,7 +50,7 @@ class Optimizer:
 
     def minimize(self, loss: tf.Tensor, tape: tf.GradientTape) -> tf.Tensor:
         """One step on a loss that the tape saw. Returns the gradient's norm before the clip."""
-        gradients, _, metrics = _gradients(self._network, loss, tape)
+        gradients, _, metrics = self._gradients(self._network, loss, tape)
         if metrics:
             self._context.metrics.add(metrics)
         return self._apply(gradients)
@@ -57,7 +62,7 @@ class Optimizer:
         return metrics
 
     def gradients(self, loss: Loss, batch: Any, valid: tf.Tensor) -> Gradients:
-        of, weights = functools.partial(_loss_gradients, loss), step_weights(valid)
+        of, weights = functools.partial(self._loss_gradients, loss), step_weights(valid)
         if self._context.replicas and self._network is self._context.policy:
             return self._context.replicas.gradients(of, self._network, batch, weights)
         return of(self._network, batch, weights)
@@ -71,7 +76,7 @@ class Optimizer:
         # Adam moves even on a gradient of zero, so an empty batch must not reach it.
         tf.cond(any_valid, step, lambda: None)
 
-    def state(self) -> State:
+    def stored(self) -> State:
         """Each slot under the name of its weight."""
         names = {id(variable): name for name, variable in named_variables(self._network).items()}
         state = {"iterations": self._keras.iterations}
@@ -89,41 +94,78 @@ class Optimizer:
         self._keras.apply(gradients, self.variables)
         return norm
 
+    def _loss_gradients(self, loss: Any, network: Any, batch: Any, weights: tf.Tensor) -> Gradients:
+        with tf.GradientTape() as tape:
+            result = loss(network, batch, weights)
+        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
+            raise ValueError(f"{loss.__qualname__} should return a scalar and a dict of metrics")
+        # On one of several devices, the weights add up to that device's share of the batch.
+        gradients, total, own = self._gradients(network, result[0], tape, tf.reduce_sum(weights))
+        return gradients, result[1] | own | {"loss/total": total}
+
+    def _gradients(
+        self, network: Any, loss: tf.Tensor, tape: tf.GradientTape, share: tf.Tensor | float = 1.0
+    ) -> tuple[list[tf.Tensor], tf.Tensor, Metrics]:
+        """Dense gradients of the loss with the layers' own terms, that sum, and any metric."""
+        if not tf.is_tensor(loss) or loss.shape.rank:
+            found = (
+                f"has shape {loss.shape}" if tf.is_tensor(loss) else f"is a {type(loss).__name__}"
+            )
+            raise ValueError(f"the loss {found}; expected a scalar tensor. Take its mean")
+        metrics = {}
+        with tape:
+            if terms := _layer_terms(network, loss):
+                metrics["loss/layers"] = share * tf.add_n(terms)
+                loss += metrics["loss/layers"]
+        variables = [variable.value for variable in _trainable(network)]
+        # A replica's tape watches its mirror, which no optimiser owns either.
+        watched = tape.watched_variables() if network is self._network else ()
+        untrained = [x for x in watched if id(x) not in self._context.trained]
+        found, stray = tape.gradient(loss, (variables, untrained))
+        if all(gradient is None for gradient in found):
+            raise ValueError(
+                "the loss, as the tape saw it, depends on no weight that is being trained"
+            )
+        if names := [
+            x.name for x, gradient in zip(untrained, stray, strict=True) if gradient is not None
+        ]:
+            log.warning(
+                f"The loss depends on {', '.join(names[:4])}, which no extend.Optimizer trains."
+            )
+        pairs = zip(found, variables, strict=True)
+        dense = [tf.zeros_like(v) if x is None else tf.convert_to_tensor(x) for x, v in pairs]
+        return dense, loss, metrics
+
 
 def _trainable(network: Any) -> list[keras.Variable]:
-    return [network] if isinstance(network, keras.Variable) else network.trainable_variables
+    found: dict[int, keras.Variable] = {}
+    for part in network if isinstance(network, list | tuple) else [network]:
+        if not isinstance(part, keras.Layer | keras.Variable):
+            raise ValueError(
+                f"an Optimizer trains Keras layers and variables, not a {type(part).__name__}"
+            )
+        found |= {id(x): x for x in getattr(part, "trainable_variables", [part])}
+    return list(found.values())
 
 
-def _loss_gradients(loss: Any, network: Any, batch: Any, weights: tf.Tensor) -> Gradients:
-    with tf.GradientTape() as tape:
-        result = loss(network, batch, weights)
-    if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
-        raise ValueError(f"{loss.__qualname__} should return a scalar and a dict of metrics")
-    # On one of several devices, the weights add up to that device's share of the batch.
-    gradients, total, own = _gradients(network, result[0], tape, tf.reduce_sum(weights))
-    return gradients, result[1] | own | {"loss/total": total}
-
-
-def _gradients(
-    network: Any, loss: tf.Tensor, tape: tf.GradientTape, share: tf.Tensor | float = 1.0
-) -> tuple[list[tf.Tensor], tf.Tensor, Metrics]:
-    """Dense gradients of the loss with the network's own terms, that sum, and any metric."""
-    if not tf.is_tensor(loss) or loss.shape.rank:
-        found = f"has shape {loss.shape}" if tf.is_tensor(loss) else f"is a {type(loss).__name__}"
-        raise ValueError(f"the loss {found}; expected a scalar tensor. Take its mean")
-    metrics = {}
-    with tape:
-        # A term from another graph is left over from a layer that this loss did not call.
-        graph = getattr(loss, "graph", None)
-        if terms := [
-            x for x in getattr(network, "losses", ()) if getattr(x, "graph", None) is graph
-        ]:
-            metrics["loss/layers"] = share * tf.add_n([tf.cast(x, tf.float32) for x in terms])
-            loss += metrics["loss/layers"]
-    variables = [variable.value for variable in _trainable(network)]
-    found = tape.gradient(loss, variables)
-    if all(gradient is None for gradient in found):
-        raise ValueError("the loss, as the tape saw it, depends on no weight that is being trained")
-    pairs = zip(found, variables, strict=True)
-    dense = [tf.zeros_like(v) if x is None else tf.convert_to_tensor(x) for x, v in pairs]
-    return dense, loss, metrics
+def _layer_terms(network: Any, loss: tf.Tensor) -> list[tf.Tensor]:
+    """Regularisers, and the `add_loss` terms of each layer's last call."""
+    graph = getattr(loss, "graph", None)
+    later = (
+        set(itertools.takewhile(lambda op: op is not loss.op, reversed(graph.get_operations())))
+        if graph
+        else ()
+    )
+    parts = network if isinstance(network, list | tuple) else [network]
+    # A term from another graph is left over from a layer that this loss did not call.
+    terms = [
+        x
+        for part in parts
+        for x in getattr(part, "losses", ())
+        if getattr(x, "graph", None) is graph
+    ]
+    if any(term.op in later for term in terms if later):
+        raise ValueError(
+            "a layer with add_loss was called between the loss and its step. Call it after"
+        )
+    return [tf.reduce_mean(tf.cast(term, tf.float32)) for term in terms]

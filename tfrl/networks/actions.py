@@ -11,7 +11,8 @@ import tensorflow as tf
 from keras import ops
 
 from tfrl.errors import InputError
-from tfrl.spaces import Leaf, Spaces
+from tfrl.leaves import Leaf
+from tfrl.spaces import Spaces
 from tfrl.types import Tensors
 
 # Minus infinity would give NaN gradients, even on rows that count for nothing.
@@ -70,10 +71,8 @@ class ActionCodec:
     ) -> tf.Tensor:
         """Mask flat logits, and pad them into `[..., parts, most choices]`."""
         if mask is not None:
-            unmasked = sum(self.parts) - mask.shape[-1]
-            padding = [[0, 0]] * (mask.shape.rank - 1) + [[0, unmasked]]
-            allowed = tf.pad(tf.cast(mask, tf.float32), padding, constant_values=1.0)
-            logits = tf.where(allowed > 0, logits, forbidden)
+            masked, others = split_last(logits, [mask.shape[-1], logits.shape[-1] - mask.shape[-1]])
+            logits = join_last([tf.where(tf.cast(mask, tf.bool), masked, forbidden), others])
         if len(self.parts) == 1:
             return tf.expand_dims(logits, -2)
         counts, offsets = np.array(self.parts)[:, None], np.arange(max(self.parts))

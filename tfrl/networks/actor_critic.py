@@ -5,11 +5,12 @@ import tensorflow as tf
 
 from tfrl.config.settings import Config
 from tfrl.errors import InputError
+from tfrl.leaves import MASK
 from tfrl.networks.distributions import ActionDistribution
 from tfrl.networks.layers import TORSO_GAIN, dense
 from tfrl.networks.policy import TRIAL_ROWS, PolicyNetwork, Prediction, merge_time
 from tfrl.networks.torso import Torso
-from tfrl.spaces import MASK, Spaces
+from tfrl.spaces import Spaces
 from tfrl.types import Tensors
 
 
@@ -21,7 +22,7 @@ class ActorCritic(PolicyNetwork):
         settings, self._detach_heads = config.network, detach_heads
         self.value_torso = None
         if not settings.shared:
-            self.value_torso = Torso(spaces.observations, settings, TORSO_GAIN, "value")
+            self.value_torso = Torso(spaces, settings, TORSO_GAIN, "value")
         self.value_head = dense(settings, 1, gain=1.0)
         self.value(self.initial_inputs(TRIAL_ROWS), self.initial_memory(TRIAL_ROWS))
 

@@ -35,7 +35,7 @@ class TwinCritics(keras.Model):
     def __init__(self, policy: PolicyNetwork) -> None:
         super().__init__()
         settings, self._codec, self._normalizer = policy.settings, policy.codec, policy.normalizer
-        self.encoder = Encoder(policy.spaces.observations, settings)
+        self.encoder = Encoder(policy.spaces, settings)
         self.stack = [TwinDense(units, settings.activation) for units in settings.hidden]
         self.stack.append(TwinDense(math.prod(self._codec.parts)))
         self.built = True

@@ -1,17 +1,21 @@
 """From the scaled leaves of an observation to one vector of features."""
 
+import itertools
 import math
+from collections.abc import Sequence
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tfrl.config.factories import Factory
-from tfrl.config.inputs import CONVOLUTIONS, factory_for, layout_of, scaled_shape
+from tfrl.config.inputs import CONVOLUTIONS, factory_for, scaled_shape
 from tfrl.config.sections import NetworkSettings
+from tfrl.leaves import Leaf, layout_of
 from tfrl.networks.actions import join_last
 from tfrl.networks.layers import TORSO_GAIN
 from tfrl.networks.user_layers import UserLayer
-from tfrl.spaces import Leaf
+from tfrl.spaces import Spaces
 from tfrl.types import Tensors
 
 
@@ -20,27 +24,61 @@ class Encoder(keras.Layer):
     user's `network.torso` if there is one, and otherwise end to end.
     """
 
-    def __init__(self, leaves: list[Leaf], settings: NetworkSettings) -> None:
+    def __init__(
+        self, spaces: Spaces, settings: NetworkSettings, hidden: Sequence[str] = ()
+    ) -> None:
         super().__init__()
-        self._leaves = tuple((leaf.name, leaf.key) for leaf in leaves)
-        chosen = {leaf: factory_for(leaf.key, settings.encoder) for leaf in leaves}
+        self._places = _Places(spaces, hidden)
+        chosen = {leaf: factory_for(leaf.key, settings.encoder) for leaf in self._places.leaves}
         self.by_leaf = {x.name: _make(kind, x) for x, kind in chosen.items() if kind != "mlp"}
         self.joiner = settings.torso and UserLayer(settings.torso, "torso")
         self.built = True
 
     def call(self, scaled: Tensors) -> tf.Tensor:
-        encoded = {
-            key: self._encode(name, scaled[name]) if name in self.by_leaf else scaled[name]
-            for name, key in self._leaves
-        }
+        leaves = self._places.leaves
         if self.joiner:
+            encoded = {leaf.key: self._encode(leaf, scaled) for leaf in leaves}
             return _flatten(self.joiner.call(encoded.get("", encoded)))
-        return join_last(list(map(_flatten, encoded.values())))
+        features = []
+        for has_layer, run in itertools.groupby(leaves, lambda leaf: leaf.name in self.by_leaf):
+            if has_layer:
+                features += [_flatten(self._encode(leaf, scaled)) for leaf in run]
+            else:
+                features.append(self._places.join(list(run), scaled))
+        return join_last(features)
 
-    def _encode(self, name: str, values: tf.Tensor) -> tf.Tensor:
-        layer = self.by_leaf[name]
+    def _encode(self, leaf: Leaf, scaled: Tensors) -> tf.Tensor:
+        values = scaled.get(leaf.name)
+        if values is None:
+            values = keras.ops.reshape(self._places.join([leaf], scaled), (-1, *scaled_shape(leaf)))
+        layer = self.by_leaf.get(leaf.name, lambda values: values)
         # Keras would add its own words to the message of an error inside `__call__`.
         return layer.call(values) if isinstance(layer, UserLayer) else layer(values)
+
+
+class _Places:
+    """Where the features of each leaf lie in the scaled packs."""
+
+    def __init__(self, spaces: Spaces, hidden: Sequence[str]) -> None:
+        self.leaves = spaces.without(hidden).observations
+        self._places: dict[str, tuple[str, range]] = {}
+        for pack in spaces.packs:
+            end = 0
+            for leaf in pack.leaves:
+                start, end = end, end + math.prod(scaled_shape(leaf))
+                self._places[leaf.name] = pack.name, range(start, end)
+
+    def join(self, leaves: list[Leaf], scaled: Tensors) -> tf.Tensor:
+        """`[N, features]`, in the order of the leaves, by a few ops however many there are."""
+        places = [self._places[leaf.name] for leaf in leaves]
+        packs = {name: _flatten(scaled[name]) for name in dict(places)}
+        widths = [pack.shape[1] for pack in packs.values()]
+        offsets = dict(zip(packs, itertools.accumulate([0, *widths]), strict=False))
+        columns = np.concatenate([offsets[name] + np.asarray(own) for name, own in places])
+        whole = join_last(list(packs.values()))
+        if np.array_equal(columns, np.arange(whole.shape[1])):
+            return whole
+        return keras.ops.take(whole, columns.astype(np.int32), axis=1)
 
 
 def _nature_cnn(images: keras.KerasTensor) -> keras.KerasTensor:

@@ -1,5 +1,6 @@
 """Bringing observations and rewards to a scale that networks learn from."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,8 @@ from keras import ops
 from tfrl.config.inputs import WIDEST_SCALED_RANGE, is_normalized, scaled_shape
 from tfrl.config.rules import AlgorithmSettings
 from tfrl.config.sections import NetworkSettings
-from tfrl.spaces import Leaf
+from tfrl.leaves import MASK, Leaf, Pack
+from tfrl.spaces import Spaces
 from tfrl.types import Tensors
 from tfrl.variables import own_variable
 
@@ -56,27 +58,32 @@ class RunningMoments:
 
 
 class ObservationNormalizer:
-    """Turns each leaf of a raw observation `[N, ...]` into floats of about unit size."""
+    """Turns each pack of a raw observation `[N, ...]` into floats of about unit size."""
 
-    def __init__(self, leaves: list[Leaf], settings: NetworkSettings) -> None:
-        self._leaves = leaves
+    def __init__(self, spaces: Spaces, settings: NetworkSettings) -> None:
+        self._packs = packs = [pack for pack in spaces.packs if pack.name != MASK]
         self._moments = {
-            x.name: RunningMoments(x.shape) for x in leaves if is_normalized(x, settings)
+            x.name: RunningMoments(x.shape) for x in packs if is_normalized(x.first, settings)
         }
         # Bounds are variables so that a policy keeps its own on an env whose bounds have changed.
         self._bounds = {
-            leaf.name: {
-                "low": own_variable(float(leaf.low.min())),
-                "factor": own_variable(1 / max(leaf.span, 1.0)),
+            pack.name: {
+                "low": _by_leaf(pack, lambda leaf: float(leaf.low.min())),
+                "factor": _by_leaf(pack, lambda leaf: 1 / max(leaf.span, 1.0)),
             }
-            for leaf in leaves
-            if leaf.kind == "box" and not leaf.is_float
+            for pack in packs
+            if pack.first.kind == "box" and not pack.first.is_float
         }
 
     def __call__(self, inputs: Tensors) -> Tensors:
-        """Other inputs pass through. An actor is not given the leaves that only a critic reads."""
-        given = [leaf for leaf in self._leaves if leaf.name in inputs]
-        return inputs | {leaf.name: self._scale(leaf, inputs[leaf.name]) for leaf in given}
+        """Other inputs pass through. An export lacks any pack that only a critic reads."""
+        given = [pack for pack in self._packs if pack.name in inputs]
+        return inputs | {pack.name: self._scale(pack, inputs[pack.name]) for pack in given}
+
+    @property
+    def measured(self) -> list[str]:
+        """The inputs that `moments` reads."""
+        return list(self._moments)
 
     def moments(self, inputs: Tensors, valid: tf.Tensor) -> dict[str, Moments]:
         """The moments of a rollout's inputs `[T + 1, B, ...]`."""
@@ -86,18 +93,20 @@ class ObservationNormalizer:
         for name, running in self._moments.items():
             running.update(moments[name])
 
-    def _scale(self, leaf: Leaf, values: tf.Tensor) -> tf.Tensor:
-        if leaf.kind == "discrete":
-            index = ops.cast(values, "int64") - leaf.low.astype(np.int64)
-            return ops.one_hot(ops.cast(index, "int32"), scaled_shape(leaf)[-1], dtype="float32")
+    def _scale(self, pack: Pack, values: tf.Tensor) -> tf.Tensor:
+        if pack.first.kind == "discrete":
+            index = ops.cast(values, "int64") - pack.bounds[0].astype(np.int64)
+            return _one_hot(pack, ops.cast(index, "int32"))
         values = ops.cast(values, "float32")
-        if running := self._moments.get(leaf.name):
+        if running := self._moments.get(pack.name):
             return running.scale(values - running.mean.read_value())
-        if bounds := self._bounds.get(leaf.name):
-            if leaf.span > WIDEST_SCALED_RANGE:
-                return ops.sign(values) * ops.log(1 + ops.abs(values))
-            return (values - bounds["low"].read_value()) * bounds["factor"].read_value()
-        return values
+        if not (bounds := self._bounds.get(pack.name)):
+            return values
+        is_wide = pack.spread(lambda leaf: leaf.span > WIDEST_SCALED_RANGE)
+        scaled = (values - bounds["low"].read_value()) * bounds["factor"].read_value()
+        if not is_wide.any():
+            return scaled
+        return ops.where(is_wide, ops.sign(values) * ops.log(1 + ops.abs(values)), scaled)
 
 
 class RewardNormalizer:
@@ -117,3 +126,17 @@ class RewardNormalizer:
     def update(self, returns: Moments) -> None:
         if self._returns:
             self._returns.update(returns)
+
+
+def _by_leaf(pack: Pack, of: Callable[[Leaf], float]) -> tf.Variable:
+    return own_variable(of(pack.first) if pack.is_lone else pack.spread(of), tf.float32)
+
+
+def _one_hot(pack: Pack, index: tf.Tensor) -> tf.Tensor:
+    """Several leaves give `[N, width]`, with each as wide as it would be alone."""
+    widths = pack.spread(lambda leaf: scaled_shape(leaf)[-1]).ravel()
+    if pack.is_lone:
+        return ops.one_hot(index, int(widths[0]), dtype="float32")
+    entries = np.repeat(np.arange(len(widths), dtype=np.int32), widths)
+    choices = np.concatenate([np.arange(width, dtype=np.int32) for width in widths])
+    return ops.cast(ops.equal(ops.take(index, entries, axis=1), choices), "float32")

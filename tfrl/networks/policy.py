@@ -8,12 +8,14 @@ import tensorflow as tf
 
 from tfrl.config.settings import Config
 from tfrl.errors import InputError
+from tfrl.leaves import MASK
 from tfrl.networks.actions import ActionCodec
 from tfrl.networks.distributions import ActionDistribution
 from tfrl.networks.heads import Head, StochasticHead
 from tfrl.networks.normalizers import ObservationNormalizer
 from tfrl.networks.torso import EPISODE_START, PREVIOUS_ACTION, PREVIOUS_REWARD, Torso
-from tfrl.spaces import MASK, Spaces
+from tfrl.networks.user_layers import UserLayer
+from tfrl.spaces import Spaces
 from tfrl.types import Tensors
 
 # Networks are built by a call on this many rows. With one, a layer that merges them would pass.
@@ -28,15 +30,15 @@ class Prediction(NamedTuple):
 
 
 class PolicyNetwork(keras.Model):
-    """Its inputs are raw: an observation's leaves, any mask, and the context for memory."""
+    """Its inputs are raw: an observation's packs, any mask, and the context for memory."""
 
     def __init__(self, config: Config, spaces: Spaces, head: Head | None = None) -> None:
         super().__init__()
         self.settings, self.spaces, self.codec = config.network, spaces, ActionCodec(spaces)
         head = StochasticHead() if head is None else head
-        self.normalizer = ObservationNormalizer(spaces.observations, self.settings)
+        self.normalizer = ObservationNormalizer(spaces, self.settings)
         self.actor_spaces = spaces.without(self.settings.critic_only)
-        self.torso = Torso(self.actor_spaces.observations, self.settings, head.torso_gain, "policy")
+        self.torso = Torso(spaces, self.settings, head.torso_gain, "policy")
         self.head = head
         head.attach(self)
         self.built = True
@@ -86,6 +88,9 @@ class PolicyNetwork(keras.Model):
 
     def initial_memory(self, count: int) -> Tensors:
         return self.torso.initial_memory(count)
+
+    def user_layers(self) -> list[UserLayer]:
+        return [layer for layer in self._flatten_layers() if isinstance(layer, UserLayer)]
 
     def dense_layers(self) -> list[keras.Layer]:
         """Those that `network.noisy` applies to."""

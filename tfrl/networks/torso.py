@@ -8,7 +8,7 @@ from tfrl.networks.actions import join_last
 from tfrl.networks.encoders import Encoder
 from tfrl.networks.layers import dense
 from tfrl.networks.recurrence import Memory
-from tfrl.spaces import Leaf
+from tfrl.spaces import Spaces
 from tfrl.types import Tensors
 
 # Inputs that a network with memory takes besides the observation.
@@ -18,14 +18,14 @@ PREVIOUS_REWARD = "previous_reward"
 
 
 class Torso(keras.Layer):
-    """`role` is the key of this torso's state in the dict of memories that it is given."""
+    """`role` is `policy` or `value`, and keys this torso's state in a dict of memories."""
 
     def __init__(
-        self, leaves: list[Leaf], settings: NetworkSettings, gain: float | None, role: str
+        self, spaces: Spaces, settings: NetworkSettings, gain: float | None, role: str
     ) -> None:
         super().__init__()
         self._role = role
-        self.encoder = Encoder(leaves, settings)
+        self.encoder = Encoder(spaces, settings, settings.critic_only if role == "policy" else ())
         self.hidden = [dense(settings, n, gain, settings.activation) for n in settings.hidden]
         has_memory = settings.memory != "none"
         self.memory = Memory(settings.memory, settings.memory_size) if has_memory else None

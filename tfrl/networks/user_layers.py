@@ -38,13 +38,15 @@ class UserLayer(keras.Layer):
                 f"{self._title} gave {found} for {_spelt(shapes)}; expected one tensor, with a row "
                 "of a fixed size for each row of its input."
             )
+        return outputs if outputs.dtype == "float32" else keras.ops.cast(outputs, "float32")
+
+    def check_losses(self) -> None:
         for term in self.layer.losses:
             if len(term.shape):
                 raise InputError(
                     f"{self._title} adds a loss of shape {term.shape}; expected a scalar. "
                     "Take its mean."
                 )
-        return outputs if outputs.dtype == "float32" else keras.ops.cast(outputs, "float32")
 
 
 def _spelt(shapes: Any) -> str:

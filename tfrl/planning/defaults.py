@@ -11,10 +11,13 @@ from tfrl.config.settings import Config
 from tfrl.envs.factory import EnvFactory
 from tfrl.envs.probe import EnvFacts
 from tfrl.errors import InputError, nearest
+from tfrl.leaves import NATURE_CNN_SMALLEST_SIDE, Leaf, is_image, shorter_side
 from tfrl.runtime import core_count
-from tfrl.spaces import Leaf
 
 _MOST_WAITING_WORKERS = 32
+# What workers must save to pay for themselves, with a margin: in each step of all envs, and in all.
+_ROUND_TRIP_SECONDS = 4e-4
+_WORKER_START_SECONDS = 1.0
 
 
 def given_keys(config: Config) -> dict[str, Any]:
@@ -31,8 +34,13 @@ def task_of(config: Config, facts: EnvFacts) -> Task:
     return Task(*sections, facts.spaces, facts.time_limit)
 
 
-def resolve(request: Config, factory: EnvFactory, facts: EnvFacts) -> Config:
-    """Fill in all that does not depend on the machine's devices. The first default given wins."""
+def resolve(
+    request: Config, factory: EnvFactory, facts: EnvFacts, may_be_reached: bool = False
+) -> Config:
+    """Fill in all that does not depend on the machine's devices. The first default given wins.
+
+    Envs `may_be_reached` by the user's program, which a worker would cut off from them.
+    """
     is_given = "network.encoder" in given_keys(request)
     encoders = _encoders(request.network, is_given, facts.spaces.observations)
     config = load_config(request, {"network.encoder": encoders} | _absolute_paths(request))
@@ -40,7 +48,8 @@ def resolve(request: Config, factory: EnvFactory, facts: EnvFacts) -> Config:
         config = with_defaults(config, vars(settings).get("prefers", {}))
     config = with_defaults(config, _from_env(config, factory, facts))
     config = with_defaults(config, config.algorithm.defaults(task_of(config, facts)))
-    return with_defaults(config, _from_other_keys(config) | _placement(config, factory, facts))
+    config = with_defaults(config, _from_other_keys(config))
+    return with_defaults(config, _placement(config, factory, facts, may_be_reached))
 
 
 def uses_convolutions(config: Config) -> bool:
@@ -84,9 +93,9 @@ def _check_keys(setting: str, named: Iterable[str], leaves: list[Leaf]) -> None:
 
 
 def _fitting_encoder(leaf: Leaf) -> str:
-    if not inputs.is_image(leaf):
+    if not is_image(leaf):
         return "mlp"
-    is_large = inputs.shorter_side(leaf.shape) >= inputs.NATURE_CNN_SMALLEST_SIDE
+    is_large = shorter_side(leaf.shape) >= NATURE_CNN_SMALLEST_SIDE
     return "nature_cnn" if is_large else "impala_cnn"
 
 
@@ -111,15 +120,20 @@ def _from_other_keys(config: Config) -> dict[str, Any]:
     return chosen
 
 
-def _placement(config: Config, factory: EnvFactory, facts: EnvFacts) -> dict[str, Any]:
+def _placement(
+    config: Config, factory: EnvFactory, facts: EnvFacts, may_be_reached: bool
+) -> dict[str, Any]:
     settings, env = config.algorithm, config.env
     actors = settings.actor_count or 1
-    needs_wrapping = env.wrappers or settings.whole_episodes
     # A waiting env releases the interpreter lock, so an actor's one env needs no process.
-    alone_and_waiting = facts.waits and env.count == 1
-    if factory.is_atari and not needs_wrapping:
+    is_slow = facts.is_slow and env.count * actors > 1 and not (facts.waits and env.count == 1)
+    saved = facts.step_seconds * (1 - 1 / min(core_count(), env.count * actors))
+    pays = (
+        saved * env.count > _ROUND_TRIP_SECONDS and saved * config.run.steps > _WORKER_START_SECONDS
+    )
+    if factory.is_atari and not env.wrappers and not settings.whole_episodes:
         backend = "native"
-    elif facts.is_slow and env.count * actors > 1 and not alone_and_waiting and factory.can_be_sent:
+    elif (is_slow or (pays and not facts.waits and not may_be_reached)) and factory.can_be_sent:
         backend = "subprocess"
     else:
         backend = "sync"

@@ -9,6 +9,7 @@ from tfrl.config.settings import Config
 from tfrl.envs.factory import EnvFactory
 from tfrl.envs.probe import EnvFacts
 from tfrl.errors import InputError
+from tfrl.leaves import NATURE_CNN_SMALLEST_SIDE, shorter_side
 from tfrl.planning.defaults import task_of
 from tfrl.planning.memory import check_memory
 from tfrl.spaces import Spaces
@@ -61,8 +62,8 @@ def _network_refusals(config: Config, spaces: Spaces) -> Iterator[str]:
         yield "A shared torso would show network.critic_only to the actor. Turn network.shared off."
     for leaf in spaces.observations:
         name = inputs.encoder_for(leaf.key, network.encoder)
-        smallest = {"nature_cnn": inputs.NATURE_CNN_SMALLEST_SIDE, "impala_cnn": 1}.get(name, 0)
-        if inputs.shorter_side(inputs.scaled_shape(leaf)) < smallest:
+        smallest = {"nature_cnn": NATURE_CNN_SMALLEST_SIDE, "impala_cnn": 1}.get(name, 0)
+        if shorter_side(inputs.scaled_shape(leaf)) < smallest:
             yield (
                 f"{name} needs an image of at least {smallest} x {smallest}, and '{leaf.name}' has "
                 f"shape {leaf.shape}. Set network.encoder to auto."

@@ -13,10 +13,11 @@ from tfrl.envs.factory import EnvCallable, EnvFactory
 from tfrl.envs.probe import EnvFacts, probe
 from tfrl.errors import InputError, import_extra
 from tfrl.evaluation.video import open_drawing_env
-from tfrl.planning.defaults import resolve, with_defaults
+from tfrl.planning.defaults import given_keys, resolve, with_defaults
 from tfrl.planning.limits import check_limits
 from tfrl.runs.folder import RunFolder
 from tfrl.runs.space_json import spaces_from_json
+from tfrl.runtime import hide_gpus
 from tfrl.types import State
 
 # What depends on the machine or on timing, and so may come out differently another time.
@@ -40,7 +41,13 @@ class Plan:
             self.spare_env = None
 
 
-def make_plan(request: Config, make: EnvCallable | None = None, *, resuming: bool = False) -> Plan:
+def make_plan(
+    request: Config,
+    make: EnvCallable | None = None,
+    *,
+    resuming: bool = False,
+    has_callbacks: bool = False,
+) -> Plan:
     """Try the env, choose what the config leaves out, and refuse what cannot work."""
     config, parent = request, None
     if request.run.init_from:
@@ -50,11 +57,13 @@ def make_plan(request: Config, make: EnvCallable | None = None, *, resuming: boo
         parent = RunFolder.existing(path).checkpoints.load("best")
         config = with_defaults(config, dotted({"network": parent["config"]["network"]}))
 
+    if "run.device" in given_keys(config) and config.run.devices == ["cpu"]:
+        hide_gpus()  # an env in TensorFlow starts it as it is tried
     factory = EnvFactory(config.env, make)
     env = factory()
     try:
         facts = probe(env, factory)
-        config = resolve(config, factory, facts)
+        config = resolve(config, factory, facts, may_be_reached=has_callbacks or bool(make))
         check_limits(config, factory, facts)
         if parent:
             _check_parent(parent, config, facts)
@@ -65,7 +74,11 @@ def make_plan(request: Config, make: EnvCallable | None = None, *, resuming: boo
     plan = Plan(request, config, factory, facts, parent, env)
     instances = config.env.count * (config.algorithm.actor_count or 1)
     alone = instances == 1 and config.env.backend == "sync" and not config.run.cluster
-    if not alone or config.run.eval_episodes or facts.needs_own_thread:
+    if (
+        not alone
+        or config.run.eval_episodes
+        or (facts.needs_own_thread and config.algorithm.actor_count)
+    ):
         plan.close()
 
     if config.run.cluster:

@@ -7,9 +7,9 @@ from tfrl.config import inputs
 from tfrl.config.factories import path_and_arguments
 from tfrl.config.loading import dotted
 from tfrl.config.settings import Config
+from tfrl.leaves import Leaf, is_under, layout_of
 from tfrl.planning.defaults import given_keys
 from tfrl.planning.plan import MACHINE_KEYS, Plan
-from tfrl.spaces import Leaf, is_under
 
 log = logging.getLogger("tfrl")
 
@@ -54,7 +54,7 @@ def describe_input(leaf: Leaf, config: Config) -> str:
     else:
         scale = "normalised" if inputs.is_normalized(leaf, config.network) else "as it is"
     if encoder.endswith("_cnn"):
-        scale += f", laid out {inputs.layout_of(leaf.shape)}"
+        scale += f", laid out {layout_of(leaf.shape)}"
     if config.network.torso:
         torso = path_and_arguments(config.network.torso)[0]
         encoder = torso if encoder == "mlp" else f"{encoder} and then {torso}"

@@ -9,14 +9,15 @@ import numpy as np
 import tensorflow as tf
 
 from tfrl.config.loading import load_config
-from tfrl.data.collector import Collector
+from tfrl.data.exploration import Explorer
 from tfrl.data.rollout import Rollout
 from tfrl.graphs import graph_function
 from tfrl.learning.agent import Agent, NormalizerUpdate, make_policy
 from tfrl.metrics import Sums
 from tfrl.planning.plan import Plan
-from tfrl.trainers.environments import open_envs
-from tfrl.types import Metrics
+from tfrl.programs import Program
+from tfrl.trainers.environments import as_arrays, open_collector
+from tfrl.types import Metrics, Tensors
 from tfrl.variables import named_variables
 
 
@@ -56,36 +57,30 @@ class LocalActor:
             agent = self._agent = Agent(config, spaces) if sends_gradients else None
             policy = agent.policy if agent else make_policy(config, spaces)
             self._variables = [*(agent.networks() if agent else named_variables(policy)).values()]
-            self._env = open_envs(plan, start, index)
-            self.interrupt, self.close = self._env.interrupt, self._env.close
-            collector = Collector(config, self._env, policy, stream=(start, index))
-            is_compiled = config.run.jit and config.env.backend == "graph"
-            self._collect = graph_function(collector.collect, jit=is_compiled)
-            self._gradients = graph_function(self._gradients_of, jit=config.run.jit)
-            work = graph_function(self._pull_and_collect)
-            self._work = work.get_concrete_function(tf.TensorSpec([None]))
+            explorer = Explorer(config, policy, stream=(start, index))
+            collector = open_collector(plan, explorer, start, index)
+            self._pull = Program(self._assign, tf.TensorSpec([None]), jit=False)
+        self._env, self._collect = collector.env, as_arrays(collector, config.run.jit)
+        self.interrupt, self.close = self._env.interrupt, self._env.close
+        self._gradients = graph_function(self._gradients_of, jit=config.run.jit)
         self._version = -1
 
     def work(self, weights: Weights) -> ActorOutput:
         started = time.perf_counter()
-        is_stale = weights.version != self._version or self._agent
-        self._version = weights.version
-        try:
-            with tf.device("/CPU:0"):
-                payload = self._work(tf.constant(weights.vector[: None if is_stale else 0]))
-        finally:
+        with tf.device("/CPU:0"):
+            if weights.version != self._version or self._agent:
+                self._pull(weights.vector)
+                self._version = weights.version
+            rollout = self._collect()
             episodes = self._env.take_episodes()
-        payload = tf.nest.map_structure(np.asarray, payload)
+            payload = self._gradients(rollout) if self._agent else rollout
+        payload = tf.nest.map_structure(np.array, payload)  # a copy, since it may wait in a queue
         return ActorOutput(payload, self._version, episodes, time.perf_counter() - started)
 
-    def _pull_and_collect(self, vector: tf.Tensor) -> Rollout | FlatGradients:
-        def pull() -> None:
-            values = split_like(self._variables, vector)
-            tf.nest.map_structure(lambda variable, x: variable.assign(x), self._variables, values)
-
-        tf.cond(tf.size(vector) > 0, pull, lambda: None)
-        rollout = self._collect()
-        return self._gradients(rollout) if self._agent else rollout
+    def _assign(self, vector: tf.Tensor) -> Tensors:
+        values = split_like(self._variables, vector)
+        tf.nest.map_structure(lambda variable, x: variable.assign(x), self._variables, values)
+        return {}
 
     def _gradients_of(self, rollout: Rollout) -> FlatGradients:
         agent: Any = self._agent

@@ -1,5 +1,7 @@
 """Off-policy training: rollouts enter a replay buffer, and blocks of batches feed fused updates."""
 
+import contextlib
+import functools
 import logging
 import reprlib
 import time
@@ -8,27 +10,28 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfrl.data.collector import Collector
+from tfrl.data.exploration import Explorer
 from tfrl.data.minibatches import pick
-from tfrl.data.pipelines import from_host, pulled
+from tfrl.data.pipelines import Feed
 from tfrl.data.prioritized import PrioritizedReplay
 from tfrl.data.replay import Replay, Transitions, UniformReplay
-from tfrl.data.rollout import Rollout
-from tfrl.errors import InputError
+from tfrl.errors import InputError, RunError
 from tfrl.graphs import graph_function, repeat
 from tfrl.learning.agent import Agent
 from tfrl.metrics import HostMetrics
 from tfrl.planning.plan import Plan
+from tfrl.programs import Program, specs_like
 from tfrl.runtime import keep_freed_memory
 from tfrl.seeds import derive_seed
-from tfrl.trainers.environments import open_envs
+from tfrl.trainers.environments import as_arrays, open_collector
 from tfrl.trainers.trainer import SECONDS_PER_CALL
-from tfrl.types import State
+from tfrl.types import State, Tensors
 
 log = logging.getLogger("tfrl")
 
 _MOST_UPDATES_IN_A_BLOCK = 32
 _MOST_BYTES_IN_A_BLOCK = 2**27
+_MOST_BYTES_IN_A_GPU_BLOCK = 2**24  # so that there is a next one to copy while one runs
 
 
 class OffPolicyTrainer:
@@ -41,35 +44,52 @@ class OffPolicyTrainer:
 
         # Updates accumulate by the step and run in blocks of one size, so they compile once.
         in_a_rollout = int(settings.updates_per_step * settings.rollout_steps * config.env.count)
-        fitting = _MOST_BYTES_IN_A_BLOCK // (2 * settings.batch_size * spaces.step_bytes)
+        most_bytes = _MOST_BYTES_IN_A_BLOCK if config.run.is_on_cpu else _MOST_BYTES_IN_A_GPU_BLOCK
+        fitting = most_bytes // (2 * settings.batch_size * spaces.step_bytes)
         self._block = max(min(in_a_rollout, fitting, _MOST_UPDATES_IN_A_BLOCK), 1)
-        with tf.device("/CPU:0"):
-            self._blocks = iter(self.source.samples((self._block, settings.batch_size)))
-        self._update_block = graph_function(self._update_each, jit=config.run.jit)
-        self._learn = graph_function(self._update_next_block)
+        self._shape, self._run = (self._block, settings.batch_size), config.run
 
     def prepare(self) -> None:
-        self._learn.get_concrete_function()
+        feed = self.source.open_feed(self._shape, self._run.device_names[0])
+        update = graph_function(self._update_each, jit=self._run.jit)
+
+        def update_next() -> Tensors:
+            block = feed.iterator.get_next()
+            with tf.device(self._run.device_names[0]):
+                return {"errors": update(block)}
+
+        self._feed, self._learn = feed, Program(update_next, jit=False)
 
     def advance(self, until_steps: int) -> None:
         source, deadline = self.source, time.perf_counter() + SECONDS_PER_CALL
         while source.steps < until_steps and (started := time.perf_counter()) < deadline:
             source.collect()
             collected = time.perf_counter()
-            while source.pending_updates >= self._block and source.replay.ready:
-                errors = self._learn().numpy()
-                if not np.isfinite(errors).all():
-                    return
-                source.replay.report(errors)
-                source.pending_updates -= self._block
+            if source.replay.ready and not self._run_pending_updates():
+                return
             self._metrics.add_seconds(
                 collecting=collected - started, updating=time.perf_counter() - collected
             )
 
-    def _update_next_block(self) -> tf.Tensor:
-        with tf.device("/CPU:0"):
-            block = self._blocks.get_next()
-        return self._update_block(block)
+    def _run_pending_updates(self) -> bool:
+        """Whether they stayed finite. A block is sampled and copied while the one before it runs,
+        unless its priorities depend on that one.
+        """
+        source, sample = self.source, functools.partial(self.source.sample, self._shape)
+        due, ordered = int(source.pending_updates // self._block), 0
+        ahead = 0 if getattr(self._settings, "prioritized", False) else 1
+        for index in range(due):
+            while ordered < min(index + 1 + ahead, due):
+                self._feed.put(sample)
+                ordered += 1
+            errors = self._learn()["errors"]
+            if not np.isfinite(errors).all():
+                if self._agent.metrics.is_finite():  # or the loop names the metric
+                    raise RunError("The TD errors became NaN or infinite.")
+                return False
+            source.replay.report(errors)
+            source.pending_updates -= self._block
+        return True
 
     def _update_each(self, block: Transitions) -> tf.Tensor:
         def update(index: tf.Tensor, errors: tf.TensorArray) -> tf.TensorArray:
@@ -107,16 +127,21 @@ class ReplayCollector:
             )
         # A policy taken from another run fills the buffer better than chance would.
         random_steps = 0 if config.run.init_from else warmup
-        envs, steps = open_envs(plan, start), agent.counters.steps
-        self._collector = Collector(config, envs, agent.policy, lambda: steps < random_steps)
-        self.take_episodes, self.close = self._collector.take_episodes, self._collector.close
-        if config.env.backend == "graph":
-            self._collect = graph_function(self._collect_and_count, jit=config.run.jit)
-        else:
-            self._collect = pulled(self._collect_and_count, config.run.device_names[0]).get_next
+        explorer = Explorer(config, agent.policy, lambda: agent.counters.steps < random_steps)
+        self._collector = open_collector(plan, explorer, start)
+        self._collect, self._jit = as_arrays(self._collector, config.run.jit), config.run.jit
+        self._count: Program | None = None
+        self._closing = contextlib.ExitStack()
+        self._closing.callback(self._collector.close)
+        self.take_episodes, self.close = self._collector.take_episodes, self._closing.close
 
     def collect(self) -> None:
-        rollout = tf.nest.map_structure(np.asarray, self._collect())
+        rollout = self._collect()
+        # Only what the normalisers read crosses to the device.
+        measured = {name: rollout.inputs[name] for name in self._agent.policy.normalizer.measured}
+        parts = measured, rollout.running_return, rollout.valid
+        self._count = self._count or Program(self._add_to_counts, *specs_like(parts), jit=self._jit)
+        self._count(*parts)
         self.replay.add(rollout)
         new_steps = int(rollout.valid.sum())
         self.steps += new_steps
@@ -124,15 +149,18 @@ class ReplayCollector:
             past_warmup = min(new_steps, max(self.steps - self._settings.warmup_steps, 0))
             self.pending_updates += past_warmup * self._settings.updates_per_step
 
-    def samples(self, shape: tuple[int, int]) -> tf.data.Dataset:
+    def sample(self, shape: tuple[int, int]) -> Transitions:
+        return self.replay.sample(shape, self._generator)
+
+    def open_feed(self, shape: tuple[int, int], device: str) -> Feed:
         policy, floats = self._agent.policy, tf.TensorSpec(shape, tf.float32)
         inputs = {
-            leaf.name: tf.TensorSpec([*shape, *leaf.shape], leaf.stored_dtype)
-            for leaf in policy.spaces.inputs
+            pack.name: tf.TensorSpec([*shape, *pack.shape], pack.first.stored_dtype)
+            for pack in policy.spaces.packs
         }
         action = tf.TensorSpec([*shape, policy.codec.size], tf.float32)
         like = Transitions(inputs, action, floats, tf.TensorSpec(shape, tf.bool), inputs, floats)
-        return from_host(lambda: self.replay.sample(shape, self._generator), like)
+        return self._closing.enter_context(contextlib.closing(Feed(like, device)))
 
     def state(self) -> State:
         return {
@@ -148,10 +176,13 @@ class ReplayCollector:
         self.pending_updates = state["pending_updates"]
         return self._collector.restore(state["collector"])
 
-    def _collect_and_count(self) -> Rollout:
-        rollout = self._collector.collect()
-        self._agent.finish_rollout(self._agent.begin_rollout(rollout)[1])
-        return rollout
+    def _add_to_counts(
+        self, inputs: Tensors, running_return: tf.Tensor, valid: tf.Tensor
+    ) -> Tensors:
+        seen = self._agent.measure(inputs, running_return, valid)
+        self._agent.rewards.update(seen.returns)
+        self._agent.finish_rollout(seen)
+        return {}
 
     def _make_replay(self, plan: Plan) -> Replay:
         settings, config, size = self._settings, plan.config, self._agent.policy.codec.size

@@ -1,75 +1,91 @@
-"""On-policy training that collects and updates in turn, many times in one graph call."""
+"""On-policy training, which collects and updates in turn."""
 
 import time
-from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfrl.data.collector import Collector
-from tfrl.data.pipelines import pulled
+from tfrl.config.sections import RunSettings
+from tfrl.data.exploration import Explorer
+from tfrl.data.graph_collector import GraphCollector
+from tfrl.data.host_collector import HostCollector
+from tfrl.data.pipelines import from_host
+from tfrl.data.rollout import Rollout
 from tfrl.graphs import graph_function, repeat
 from tfrl.learning.agent import Agent
 from tfrl.metrics import HostMetrics
 from tfrl.planning.plan import Plan
-from tfrl.trainers.environments import open_envs
-from tfrl.trainers.trainer import SECONDS_PER_CALL, compiled_update
+from tfrl.programs import Program
+from tfrl.trainers.environments import open_collector
+from tfrl.trainers.trainer import SECONDS_PER_CALL, Trainer, compiled_update
+from tfrl.types import Tensors
 
 
-class _Lap(NamedTuple):
-    ended: tf.Tensor  # when the last update ended
-    collecting: tf.Tensor  # seconds so far
-    continues: tf.Tensor
+def make_trainer(plan: Plan, agent: Agent, metrics: HostMetrics, start: int) -> Trainer:
+    collector = open_collector(plan, Explorer(plan.config, agent.policy), start)
+    if isinstance(collector, HostCollector):
+        return HostTrainer(plan.config.run, agent, collector, metrics)
+    return FusedTrainer(plan.config.run, agent, collector)
 
 
-class OnPolicyTrainer:
-    def __init__(self, plan: Plan, agent: Agent, metrics: HostMetrics, start: int) -> None:
-        config, self._agent, self._metrics = plan.config, agent, metrics
-        self.source = Collector(config, open_envs(plan, start), agent.policy)
-        self._updates_per_call = 1
+class HostTrainer:
+    """Each rollout crosses to the learner's device once, through `tf.data`."""
 
-        if config.env.backend == "graph" and config.run.jit and len(config.run.devices) == 1:
-            self._run = graph_function(self._run_fused, jit=True)
-        else:
-            self._learn = compiled_update(agent, config.run)
-            self._rollouts = pulled(self.source.collect, config.run.device_names[0])
-            self._run = graph_function(self._run_piped)
+    def __init__(
+        self, settings: RunSettings, agent: Agent, source: HostCollector, metrics: HostMetrics
+    ) -> None:
+        self._settings, self._agent, self.source, self._metrics = settings, agent, source, metrics
+        self._waiting: list[Rollout] = []
+
+    def prepare(self) -> None:
+        learn = compiled_update(self._agent, self._settings)
+        with tf.device("/CPU:0"):
+            self._rollouts = rollouts = iter(from_host(self._waiting.pop, self.source.specs()))
+
+        def learn_next() -> Tensors:
+            with tf.device("/CPU:0"):
+                rollout = rollouts.get_next()
+            with tf.device(self._settings.device_names[0]):
+                return learn(rollout)
+
+        self._learn = Program(learn_next, jit=False)
+
+    def advance(self, until_steps: int) -> None:
+        deadline = time.perf_counter() + SECONDS_PER_CALL
+        while (started := time.perf_counter()) < deadline:
+            self._waiting.append(self.source.collect())
+            collected = time.perf_counter()
+            after = self._learn()
+            updating = time.perf_counter() - collected
+            self._metrics.add_seconds(collecting=collected - started, updating=updating)
+            if after["steps"] >= until_steps or not after["is_finite"]:
+                return
+
+
+class FusedTrainer:
+    """Many rollouts and updates in one call, which is one XLA program on a single device."""
+
+    def __init__(self, settings: RunSettings, agent: Agent, source: GraphCollector) -> None:
+        self._agent, self.source, self._updates_per_call = agent, source, 1
+        is_one_program = settings.jit and len(settings.devices) == 1
+        self._collect = source.collect
+        if not is_one_program:
+            self._collect = graph_function(source.collect, jit=settings.jit)
+        self._run = graph_function(self._run_updates, jit=is_one_program)
 
     def prepare(self) -> None:
         self._run.get_concrete_function(tf.TensorSpec([], tf.int64), tf.TensorSpec([], tf.int32))
 
     def advance(self, until_steps: int) -> None:
         started, before = time.perf_counter(), int(self._agent.counters.updates)
-        seconds = self._run(tf.constant(until_steps, tf.int64), tf.constant(self._updates_per_call))
-        self._metrics.add_seconds(**{name: float(part) for name, part in seconds.items()})
+        self._run(tf.constant(until_steps, tf.int64), tf.constant(self._updates_per_call))
         rate = (int(self._agent.counters.updates) - before) / (time.perf_counter() - started)
         self._updates_per_call = max(round(rate * SECONDS_PER_CALL), 1)
 
-    def _continues(self, until_steps: tf.Tensor) -> tf.Tensor:
-        return (self._agent.counters.steps < until_steps) & self._agent.metrics.is_finite()
+    def _run_updates(self, until_steps: tf.Tensor, updates: tf.Tensor) -> None:
+        agent = self._agent
 
-    def _run_fused(self, until_steps: tf.Tensor, updates: tf.Tensor) -> dict[str, tf.Tensor]:
         def update(index: tf.Tensor, continues: tf.Tensor) -> tf.Tensor:
-            self._agent.learn(self.source.collect())
-            return self._continues(until_steps)
+            agent.learn(self._collect())
+            return (agent.counters.steps < until_steps) & agent.metrics.is_finite()
 
         repeat(updates, update, True, as_long_as=lambda continues: continues)
-        return {}
-
-    def _run_piped(self, until_steps: tf.Tensor, updates: tf.Tensor) -> dict[str, tf.Tensor]:
-        """TensorFlow does not order an iterator against variable writes: the timestamps do."""
-
-        def update(index: tf.Tensor, last: _Lap) -> _Lap:
-            with tf.control_dependencies([last.ended]), tf.device("/CPU:0"):
-                rollout = self._rollouts.get_next()
-            with tf.control_dependencies(tf.nest.flatten(rollout)):
-                collected = tf.timestamp()
-            with tf.control_dependencies([collected]):
-                learnt = self._learn(rollout)
-            with tf.control_dependencies([learnt]):
-                collecting = last.collecting + (collected - last.ended)
-                return _Lap(tf.timestamp(), collecting, self._continues(until_steps))
-
-        first = _Lap(tf.timestamp(), tf.constant(0.0, tf.float64), tf.constant(True))
-        last = repeat(updates, update, first, as_long_as=lambda lap: lap.continues)
-        updating = last.ended - first.ended - last.collecting
-        return {"collecting": last.collecting, "updating": updating}

@@ -12,9 +12,11 @@ from tfrl.graphs import graph_function
 from tfrl.learning.agent import Agent
 from tfrl.metrics import HostMetrics
 from tfrl.planning.plan import Plan
+from tfrl.programs import specs_like
 from tfrl.trainers.actor import ActorOutput, Weights, flatten
 from tfrl.trainers.actor_pool import ActorPool
 from tfrl.trainers.trainer import SECONDS_PER_CALL, compiled_update
+from tfrl.types import Tensors
 from tfrl.variables import named_variables
 
 
@@ -51,28 +53,22 @@ class QueuedTrainer:
             if has_batch:
                 self._metrics.add({"actors/queue_depth": len(self._queue)})
                 self._batches = self._batches or self._open_pipeline()
-                weights, steps, is_finite = self._step()
-                continues = bool(is_finite) and int(steps) < until_steps
-                if is_finite:
-                    self.source.publish(weights.numpy())
+                after = self._step()
+                continues = bool(after["is_finite"]) and int(after["steps"]) < until_steps
+                if after["is_finite"]:
+                    self.source.publish(after["weights"].numpy())
             self._metrics.add_seconds(waiting=ready - started, updating=time.perf_counter() - ready)
 
     def _open_pipeline(self) -> tf.data.Iterator:
-        like = tf.nest.map_structure(
-            lambda array: tf.TensorSpec(array.shape, array.dtype), self._queue[0].payload
-        )
+        like = specs_like(self._queue[0].payload)
         with tf.device("/CPU:0"):
             batches = pipelines.in_batches(pipelines.from_host(self._get, like), self._batch_size)
             return iter(pipelines.prefetched_to(self._device, batches))
 
-    def _learn_next_batch(self) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        agent = self._agent
-        with tf.control_dependencies([self._learn(self._batches.get_next())]):
-            return (
-                flatten(self._shared),
-                agent.counters.steps.read_value(),
-                agent.metrics.is_finite(),
-            )
+    def _learn_next_batch(self) -> Tensors:
+        outcome = self._learn(self._batches.get_next())
+        with tf.control_dependencies(list(outcome.values())):
+            return outcome | {"weights": flatten(self._shared)}
 
     def _put(self, output: ActorOutput) -> None:
         with self.source.changed:

@@ -16,8 +16,10 @@ from typing import TYPE_CHECKING, Any
 
 import ray
 
+from tfrl.config.loading import load_config
 from tfrl.errors import InputError, RunError
 from tfrl.planning.plan import Plan
+from tfrl.runtime import NO_GPU
 from tfrl.trainers import devices
 
 if TYPE_CHECKING:
@@ -97,7 +99,8 @@ class _HostedActor:
     """Runs in a Ray worker, and starts TensorFlow there as a run of its own would."""
 
     def __init__(self, plan: Plan, sends_gradients: bool, start: int, index: int) -> None:
-        devices.start_for(plan.config)
+        os.environ.update(NO_GPU)
+        devices.start_for(load_config(plan.config, {"run.device": "cpu"}), plan.facts.spaces)
         from tfrl.trainers.actor import LocalActor
 
         self._was_restarted = ray.get_runtime_context().was_current_actor_reconstructed

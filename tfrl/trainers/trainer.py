@@ -3,14 +3,12 @@
 from collections.abc import Callable
 from typing import Protocol
 
-import tensorflow as tf
-
 from tfrl.config.sections import RunSettings
 from tfrl.data.rollout import Rollout
 from tfrl.graphs import graph_function
 from tfrl.learning.agent import Agent
 from tfrl.metrics import Sums
-from tfrl.types import State
+from tfrl.types import State, Tensors
 
 # A call of `advance` should last about this long, so that signals and timers are heard.
 SECONDS_PER_CALL = 0.25
@@ -43,12 +41,12 @@ class Trainer(Protocol):
         """Train up to the first update at or after `until_steps`, or return sooner."""
 
 
-def compiled_update(agent: Agent, settings: RunSettings) -> Callable[[Rollout], tf.Tensor]:
-    """`agent.learn` as a graph function, with a result that later ops can wait for."""
+def compiled_update(agent: Agent, settings: RunSettings) -> Callable[[Rollout], Tensors]:
+    """`agent.learn` as a graph function, which then gives `agent.outcome()`."""
 
-    def learn(rollout: Rollout) -> tf.Tensor:
+    def learn(rollout: Rollout) -> Tensors:
         agent.learn(rollout)
-        return agent.counters.updates.read_value()
+        return agent.outcome()
 
     # XLA compiles for one device, so with several each replica's part is compiled instead.
     return graph_function(learn, jit=settings.jit and len(settings.devices) == 1)

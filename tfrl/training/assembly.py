@@ -10,12 +10,12 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfrl.blame import blamed_on
+from tfrl.blame import blamed_on, is_built_in
 from tfrl.errors import InputError, RunError
 from tfrl.inference import names
-from tfrl.inference.restoring import from_network, rebuild_policy
+from tfrl.inference.restoring import from_network
 from tfrl.inference.signatures import make_signature
-from tfrl.learning.agent import Agent
+from tfrl.learning.agent import Agent, make_policy
 from tfrl.metrics import HostMetrics
 from tfrl.planning.plan import Plan
 from tfrl.runs.display import Display
@@ -27,6 +27,7 @@ from tfrl.runs.summary_writer import SummaryWriter
 from tfrl.seeds import derive_seed
 from tfrl.training.checkpointer import Checkpointer, LoopState
 from tfrl.training.evaluator import Evaluator
+from tfrl.training.fine_tuning import inheriting_agent
 from tfrl.training.loop import Loop
 from tfrl.training.signals import Stopped, StopRequest
 from tfrl.types import State
@@ -102,31 +103,24 @@ def _explained(folder: RunFolder, state: LoopState, stop: StopRequest) -> Iterat
 
 
 def _prepare_agent(plan: Plan, checkpoint: State | None) -> Agent:
+    config, spaces = plan.config, plan.facts.spaces
+    if checkpoint and (difference := spaces_from_json(checkpoint["spaces"]).difference(spaces)):
+        raise InputError(f"The env has changed since this run was saved: {difference}.")
     # Users' layers draw their first weights from Keras's global generator too.
-    keras.utils.set_random_seed(derive_seed(plan.config.run.seed, "weights"))
-    agent = Agent(plan.config, plan.facts.spaces)
-    make_signature(agent.policy, names.SAMPLE)  # a user's layer must take a batch of any size
-    if plan.config.algorithm.reads_behaviour_log_prob:
-        with blamed_on(f"The on-policy algorithm '{plan.config.algorithm.name}'"):
-            agent.policy.head.distribution(tf.zeros([1, agent.policy.output_size]), None)
+    keras.utils.set_random_seed(derive_seed(config.run.seed, "weights"))
+    policy = make_policy(config, spaces)
+    for layer in () if checkpoint else policy.user_layers():
+        layer.check_losses()
+    if policy.user_layers() or not is_built_in(policy.head):
+        make_signature(policy, names.SAMPLE)  # they must take a batch of any size
+    if config.algorithm.reads_behaviour_log_prob:
+        with blamed_on(f"The on-policy algorithm '{config.algorithm.name}'"):
+            policy.head.distribution(tf.zeros([1, policy.output_size]), None)
+
+    if plan.parent:
+        return inheriting_agent(config, policy, plan.parent)
+    agent = Agent(config, spaces, policy)
     if checkpoint:
-        if difference := spaces_from_json(checkpoint["spaces"]).difference(plan.facts.spaces):
-            raise InputError(f"The env has changed since this run was saved: {difference}.")
         state = agent.state()
         assign_all(state, named_state(checkpoint, state))
-    elif plan.parent:
-        _inherit(agent, plan.parent)
     return agent
-
-
-def _inherit(agent: Agent, parent: State) -> None:
-    if type(rebuild_policy(parent).head) is not type(agent.policy.head):
-        raise InputError(
-            f"run.init_from was trained by {parent['config']['algorithm']['name']}, whose policy "
-            "has another form."
-        )
-    # A parent of another algorithm may lack a part, such as a critic or a reward normaliser.
-    ours = agent.networks()
-    theirs = named_state(parent, {"networks": ours})["networks"]
-    parts = {tuple(name.split("/")[:2]) for name in theirs}
-    assign_all({name: x for name, x in ours.items() if tuple(name.split("/")[:2]) in parts}, theirs)

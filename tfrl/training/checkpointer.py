@@ -16,7 +16,7 @@ from tfrl.runs.folder import RunFolder
 from tfrl.runs.space_json import spaces_to_json
 from tfrl.types import State
 
-_PACKAGES = ("tfrl", "tensorflow", "keras", "tensorflow-probability", "gymnasium", "numpy")
+_PACKAGES = ("tfrl", "tensorflow", "keras", "gymnasium", "numpy")
 
 
 @dataclasses.dataclass

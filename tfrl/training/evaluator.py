@@ -31,7 +31,9 @@ class Evaluator:
         self._seeds = range(run.eval_seed, run.eval_seed + run.eval_episodes)
         self._player = policy_player(policy, spaces, stochastic=False)
         count = envs_to_open(plan.factory, run.eval_episodes)
-        spec = group_spec(name, spaces, count, run.eval_max_steps)
+        spec = group_spec(
+            name, spaces, count, run.eval_max_steps, plan.facts.uses_global_generators
+        )
         with contextlib.ExitStack() as stack, borrowed_global_generators(run.eval_seed):
             is_apart = plan.config.env.backend == "subprocess"
             group = (
@@ -49,7 +51,10 @@ class Evaluator:
             self.close = stack.pop_all().close
 
     def evaluate(self) -> Evaluation:
-        return score(self._player, self._group, self._seeds, cut_at=self._cut_at, watch=self._check)
+        with borrowed_global_generators(self._seeds[0]):  # in case the probe missed their use
+            return score(
+                self._player, self._group, self._seeds, cut_at=self._cut_at, watch=self._check
+            )
 
     def clip(self) -> tuple[list[np.ndarray], float]:
         """Small frames from the start of one episode, and their rate."""

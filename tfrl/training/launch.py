@@ -40,7 +40,7 @@ def start(
         return _resume_same(request, make, folder, callbacks)
     if not number_if_taken:
         folder.check_free()
-    with contextlib.closing(make_plan(request, make)) as plan:
+    with contextlib.closing(make_plan(request, make, has_callbacks=bool(callbacks))) as plan:
         is_new = number_if_taken or not folder.path.exists()
         folder = RunFolder.unused(out) if number_if_taken else folder
         with folder.locked():
@@ -116,15 +116,15 @@ def _refuse_changes(config: Config, saved: Config, folder: RunFolder) -> None:
 def _train(
     plan: Plan, folder: RunFolder, checkpoint: State | None, callbacks: Callbacks, fall_back: bool
 ) -> Run:
-    devices.start_for(plan.config)
-    config = plan.config = devices.place(plan.config, fall_back=fall_back)
+    devices.start_for(plan.config, plan.facts.spaces)
+    config = plan.config = devices.place(plan.config, plan.facts.spaces, fall_back=fall_back)
     since = f" from step {checkpoint['steps']:,}" if checkpoint else ""
     log.info(
         f"Training {config.algorithm.name} on {config.env.id}{since} to {config.run.steps:,} "
         f"steps, in {folder.path}"
     )
     announce(plan)
-    with deferred_signals() as stop:
+    with deferred_signals() as stop, devices.determinism(config.run.deterministic):
         with paused_garbage_collection():
             from tfrl.training.assembly import run_training
 

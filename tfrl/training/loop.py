@@ -92,7 +92,6 @@ class Loop:
         try:
             self.trainer.advance(int(until_steps))
         finally:
-            # If an env failed inside the graph, this raises its error in place of TensorFlow's.
             self.state.steps = int(self.agent.counters.steps)
             self.metrics.merge(self.trainer.source.take_episodes())
         sums = self.agent.metrics.take()

@@ -1,5 +1,7 @@
 """A graph env's rules, with the time limit, the resets and the episode totals added."""
 
+from typing import NamedTuple
+
 import numpy as np
 import tensorflow as tf
 
@@ -7,15 +9,22 @@ from tfrl.config.sections import EnvSettings
 from tfrl.envs.graph.interface import GraphEnv
 from tfrl.envs.probe import EnvFacts
 from tfrl.envs.steps import RESET, RUNNING, TERMINATED, TRUNCATED
-from tfrl.envs.vector.interface import TimeStep
 from tfrl.errors import RunError
+from tfrl.leaves import MASK
 from tfrl.metrics import Sums
-from tfrl.spaces import MASK
 from tfrl.types import State, Tensors
 from tfrl.variables import assign_all, own_variable
 
 
+class TimeStep(NamedTuple):
+    inputs: Tensors  # observation packs and any mask, [B, ...]
+    reward: tf.Tensor  # float32 [B]
+    status: tf.Tensor  # int32 [B]: RUNNING, TERMINATED, TRUNCATED or RESET
+
+
 class BatchedGraphEnv:
+    """Envs that are not `active` report a reset step."""
+
     def __init__(self, rules: GraphEnv, settings: EnvSettings, facts: EnvFacts) -> None:
         spaces, count = self.spaces, self.count = facts.spaces, settings.count
         self._rules, self._settings, self._time_limit = rules, settings, facts.time_limit
@@ -60,7 +69,7 @@ class BatchedGraphEnv:
         if self._settings.delay_rewards:
             reward = tf.where(ended, returns, 0.0)
         status = tf.where(terminated, TERMINATED, tf.where(truncated, TRUNCATED, RUNNING))
-        return TimeStep(inputs, reward, tf.cast(tf.where(resets, RESET, status), tf.uint8))
+        return TimeStep(inputs, reward, tf.where(resets, RESET, status))
 
     def take_episodes(self) -> Sums:
         totals = self._totals.numpy()
@@ -107,6 +116,10 @@ class BatchedGraphEnv:
                 faults.append(empty & ~ended)
             else:
                 faults.append(~tf.reduce_all(tf.math.is_finite(flat), axis=1))
+        for pack in self.spaces.packs:
+            if not pack.is_lone:
+                rows = [tf.reshape(inputs.pop(leaf.name), [self.count, -1]) for leaf in pack.leaves]
+                inputs[pack.name] = tf.concat(rows, axis=1)
         return inputs, [tf.cast(fault, tf.float32) for fault in faults]
 
 

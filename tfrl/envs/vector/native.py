@@ -7,7 +7,7 @@ from tfrl.envs import reading
 from tfrl.envs.steps import RESET, RUNNING, TERMINATED, TRUNCATED, Steps, numbers_in
 from tfrl.envs.vector.sync import GroupSpec
 from tfrl.errors import EnvCrash, InputError, RunError
-from tfrl.spaces import MASK
+from tfrl.leaves import MASK
 from tfrl.types import Arrays, State
 
 
@@ -22,6 +22,8 @@ class NativeGroup:
         self._envs = envs
         self._spec = spec
         self._lengths = np.zeros(envs.num_envs, np.int64)
+        self._inputs = spec.spaces.blank_inputs(envs.num_envs)
+        self._leaves = spec.spaces.unpack(self._inputs)
         self._over: np.ndarray | None = None
 
     def step(self, actions: Arrays, active: np.ndarray | None = None) -> Steps:
@@ -61,12 +63,10 @@ class NativeGroup:
         self._over = (status == TERMINATED) | (status == TRUNCATED)
         self._lengths = np.where(status == RESET, 0, self._lengths + 1)
         reward = np.where(status == RESET, 0, reward).astype(np.float32)
-        inputs = {
-            leaf.name: np.array(leaf.pick(observation), leaf.stored_dtype)
-            for leaf in spaces.observations
-        }
+        inputs = self._inputs
+        for leaf in spaces.observations:
+            self._leaves[leaf.name][:] = leaf.pick(observation)
         if spaces.mask_source:
-            inputs[MASK] = np.ones((count, sum(spaces.mask_parts)), np.uint8)
             masks = (observation if spaces.mask_source == "observation" else info)[MASK]
             for row in range(count):
                 reading.write_mask(spaces, masks[row], inputs, row, final=self._over[row])

@@ -8,7 +8,7 @@ from tfrl.envs.steps import EnvGroup
 
 
 class PinnedGroup:
-    """TensorFlow calls back on any of its threads, which OpenGL and its like cannot bear."""
+    """An actor's envs are made on one thread and stepped on another, which OpenGL cannot bear."""
 
     def __init__(self, make_group: Callable[[], EnvGroup]) -> None:
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="tfrl-env")

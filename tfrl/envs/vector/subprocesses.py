@@ -11,7 +11,8 @@ import numpy as np
 from tfrl.envs.factory import EnvFactory
 from tfrl.envs.steps import Steps
 from tfrl.envs.vector import remote
-from tfrl.envs.vector.sync import GroupSpec, SyncGroup
+from tfrl.envs.vector.shared_arrays import SharedArrays, WorkersGroup, nameless_file
+from tfrl.envs.vector.sync import GroupSpec
 from tfrl.errors import RunError
 from tfrl.types import Arrays, State
 
@@ -33,6 +34,8 @@ class SubprocessGroup:
         self._settings = factory.settings
         self._restarts = 0
         self._closed = False
+        self._spec, self._file = spec, nameless_file()
+        self._arrays = SharedArrays.over(self._file.fileno(), spec)
         self._shares = []
         count = self.count = len(spec.seeds)
         for indices in np.array_split(range(count), min(workers, count)):
@@ -40,27 +43,17 @@ class SubprocessGroup:
             own = dataclasses.replace(
                 spec, seeds=spec.seeds[rows], first_index=spec.first_index + rows.start
             )
-            self._shares.append(_Share(rows, own, self._start(own)))
+            self._shares.append(_Share(rows, own, self._start(rows, own)))
 
     def step(self, actions: Arrays, active: np.ndarray | None = None) -> Steps:
-        requests = []
-        for share in self._shares:
-            own_actions = {name: array[share.rows] for name, array in actions.items()}
-            requests.append(("step", own_actions, None if active is None else active[share.rows]))
-            share.worker.ask(*requests[-1])
-        parts = list(map(self._answer, self._shares, requests))
-        return Steps(
-            {name: np.concatenate([p.inputs[name] for p in parts]) for name in parts[0].inputs},
-            np.concatenate([part.reward for part in parts]),
-            np.concatenate([part.status for part in parts]),
-            [info for part in parts for info in part.final_infos],
-        )
+        for name, array in self._arrays.actions.items():
+            array[:] = actions[name]
+        self._arrays.active[:] = True if active is None else active
+        return self._ask_all("step")
 
     def restart(self, seeds: Sequence[int]) -> Steps:
         """As `SyncGroup.restart`, for a group with one worker."""
-        [share] = self._shares
-        share.worker.ask("restart", seeds)
-        return self._answer(share, ("restart", seeds))
+        return self._ask_all("restart", seeds)
 
     def state(self) -> list[State]:
         states: list[State] = []
@@ -83,14 +76,22 @@ class SubprocessGroup:
     def close(self) -> None:
         self._closed = True
         remote.end([share.worker for share in self._shares])
+        self._file.close()
 
-    def _start(self, spec: GroupSpec) -> remote.Worker:
+    def _ask_all(self, *request: Any) -> Steps:
+        for share in self._shares:
+            share.worker.ask(*request)
+        infos = [info for share in self._shares for info in self._answer(share, request) or ()]
+        return Steps(self._arrays.inputs, self._arrays.reward, self._arrays.status, infos)
+
+    def _start(self, rows: slice, spec: GroupSpec) -> remote.Worker:
         last = spec.first_index + len(spec.seeds) - 1
         envs = spec.noun.lower() + (
             f"s {spec.first_index} to {last}" if spec.seeds[1:] else f" {last}"
         )
-        build = functools.partial(SyncGroup.make, self._factory, spec)
-        return remote.Worker(f"The worker with {envs} of {spec.name}", build, spec.seeds[0])
+        file = self._file.fileno()
+        build = functools.partial(WorkersGroup, self._factory, file, self._spec, rows, spec)
+        return remote.Worker(f"The worker with {envs} of {spec.name}", build, spec.seeds[0], file)
 
     def _answer(self, share: _Share, request: tuple[Any, ...]) -> Any:
         """If the worker is lost, a new one answers, with new episodes."""
@@ -108,5 +109,5 @@ class SubprocessGroup:
                 log.warning("%s\nRestarting it (%d of %d).", loss, self._restarts, most)
             seeds = np.random.SeedSequence(share.spec.seeds).generate_state(len(share.spec.seeds))
             share.spec = dataclasses.replace(share.spec, seeds=seeds.tolist())
-            share.worker = self._start(share.spec)
+            share.worker = self._start(share.rows, share.spec)
             share.worker.ask(*request)

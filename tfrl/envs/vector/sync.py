@@ -10,9 +10,10 @@ import numpy as np
 from gymnasium.wrappers import TimeLimit
 
 from tfrl.envs import reading
+from tfrl.envs.global_generators import OwnGlobalGenerators
 from tfrl.envs.steps import RESET, RUNNING, TERMINATED, TRUNCATED, Steps, numbers_in
 from tfrl.errors import EnvCrash, RunError
-from tfrl.seeds import seed_global_generators
+from tfrl.seeds import borrowed_global_generators
 from tfrl.spaces import Spaces
 from tfrl.types import Arrays, State
 
@@ -29,6 +30,7 @@ class GroupSpec:
     noun: str = "Env"
     max_steps: int | None = None  # a time limit besides the env's own
     reward_dtype: type = np.float32
+    own_global_generators: bool = False
 
 
 @dataclasses.dataclass(slots=True)
@@ -43,29 +45,39 @@ class _Episode:
 
 
 class SyncGroup:
-    def __init__(self, envs: Sequence[gym.Env], spec: GroupSpec) -> None:
+    """It writes observations into `inputs`, if it is given those arrays."""
+
+    def __init__(
+        self, envs: Sequence[gym.Env], spec: GroupSpec, inputs: Arrays | None = None
+    ) -> None:
+        envs = [OwnGlobalGenerators(env) for env in envs] if spec.own_global_generators else envs
         self._envs = [TimeLimit(env, spec.max_steps) for env in envs] if spec.max_steps else envs
         self._spec, self.count = spec, len(envs)
         self._episodes = [_Episode(seed) for seed in spec.seeds]
-        self._inputs = spec.spaces.blank_inputs(len(envs))
+        self._inputs = inputs or spec.spaces.blank_inputs(len(envs))
+        self._leaves = spec.spaces.unpack(self._inputs)
         # The usual observation is one float array with no mask, and needs no more than a copy.
         [first, *others] = spec.spaces.inputs
         self._plain_shape = (
             first.shape if first.is_float and not first.path and not others else None
         )
         for leaf in spec.spaces.observations:
-            self._inputs[leaf.name][:] = np.clip(0, leaf.low, leaf.high)
+            self._leaves[leaf.name][:] = np.clip(0, leaf.low, leaf.high)
 
     @classmethod
-    def make(cls, factory: Callable[[], gym.Env], spec: GroupSpec) -> "SyncGroup":
+    def make(
+        cls, factory: Callable[[], gym.Env], spec: GroupSpec, inputs: Arrays | None = None
+    ) -> "SyncGroup":
         with contextlib.ExitStack() as stack:
-            envs = [stack.enter_context(factory()) for _ in spec.seeds]
+            envs = []
+            for seed in spec.seeds:
+                with borrowed_global_generators(seed):  # whichever process this is
+                    envs.append(stack.enter_context(factory()))
             stack.pop_all()
-        return cls(envs, spec)
+        return cls(envs, spec, inputs)
 
     def step(self, actions: Arrays, active: np.ndarray | None = None) -> Steps:
         spaces, count = self._spec.spaces, len(self._envs)
-        self._inputs = {name: array.copy() for name, array in self._inputs.items()}
         rows = range(count) if active is None else np.flatnonzero(active).tolist()
         try:
             steps = self._step_rows(rows, spaces.action_rows(actions), actions)
@@ -75,8 +87,7 @@ class SyncGroup:
         return steps
 
     def restart(self, seeds: Sequence[int]) -> Steps:
-        """A reset step for as many envs as there are seeds. The first seeds global generators."""
-        seed_global_generators(seeds[0] % 2**32)
+        """A reset step for as many envs as there are seeds."""
         self._episodes[: len(seeds)] = map(_Episode, seeds)
         actions = self._spec.spaces.blank_actions(self.count)
         return self.step(actions, np.arange(self.count) < len(seeds))
@@ -138,7 +149,7 @@ class SyncGroup:
 
     def _observe(self, row: int, observation: Any, info: dict[str, Any]) -> None:
         spaces = self._spec.spaces
-        reading.write_observation(spaces, observation, self._inputs, row)
+        reading.write_observation(spaces, observation, self._leaves, row)
         if spaces.mask_source:
             mask = reading.find_mask(spaces, self._envs[row], observation, info)
             reading.write_mask(spaces, mask, self._inputs, row, final=self._episodes[row].over)
@@ -160,7 +171,7 @@ class SyncGroup:
                 leaf.name: np.array([step[leaf.name][row] for step in episode.actions], leaf.dtype)
                 for leaf in self._spec.spaces.actions
             },
-            "inputs": {name: array[row, ...] for name, array in self._inputs.items()},
+            "inputs": {name: array[row, ...].copy() for name, array in self._leaves.items()},
         }
 
     def _replay(self, row: int, state: State) -> bool:
@@ -184,7 +195,7 @@ class SyncGroup:
                 }
                 self._step_rows([row], [action] * count, as_batch)
             exact = episode.length == state["length"] and all(
-                np.array_equal(self._inputs[name][row], saved)
+                np.array_equal(self._leaves[name][row], saved)
                 for name, saved in state["inputs"].items()
             )
         except Exception:

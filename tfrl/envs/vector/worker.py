@@ -8,12 +8,23 @@ import threading
 import time
 import traceback
 from multiprocessing.connection import Connection
+from typing import Any
 
 from tfrl.errors import EnvCrash, InputError, RunError
 from tfrl.seeds import seed_global_generators
 
 # How a reply begins: with a result, with a value that stops the run, or with a crash of the env.
 DONE, REFUSED, CRASHED = range(3)
+
+
+def send(connection: Connection, message: Any) -> None:
+    """None is sent as an empty message. It asks for a step, or says that one is done."""
+    connection.send_bytes(b"" if message is None else pickle.dumps(message))
+
+
+def receive(connection: Connection) -> Any:
+    message = connection.recv_bytes()
+    return pickle.loads(message) if message else None
 
 
 def serve(connection: Connection) -> None:
@@ -26,8 +37,9 @@ def serve(connection: Connection) -> None:
         envs = build()
         connection.send((DONE, None))
         while True:
-            method, arguments = connection.recv()
-            connection.send((DONE, getattr(envs, method)(*arguments)))
+            method, arguments = receive(connection) or ("step", ())
+            result = getattr(envs, method)(*arguments)
+            send(connection, None if result is None else (DONE, result))
     except (EOFError, ConnectionError):
         pass
     except EnvCrash as crash:

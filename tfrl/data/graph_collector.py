@@ -1,20 +1,16 @@
-"""The one collect loop, for every algorithm and every kind of env."""
+"""The collect loop for envs in TensorFlow, which stays on the device."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfrl.config.settings import Config
+from tfrl.data.exploration import Explorer
 from tfrl.data.rollout import Rollout
+from tfrl.envs.graph.batched import BatchedGraphEnv
 from tfrl.envs.steps import RESET, TERMINATED, TRUNCATED
-from tfrl.envs.vector.interface import VectorEnv
 from tfrl.graphs import repeat
-from tfrl.networks.policy import PolicyNetwork
-from tfrl.seeds import derive_seed
-from tfrl.spaces import MASK
 from tfrl.types import State, Tensors
-from tfrl.variables import RandomStream, assign_all, own_variable
+from tfrl.variables import assign_all, own_variable
 
 
 class _Carry(NamedTuple):
@@ -40,32 +36,15 @@ class _Record(NamedTuple):
 _Loop = tuple[_Carry, _Record, list[tf.Tensor]]
 
 
-class Collector:
-    """Plays a policy in some envs.
-
-    For an algorithm that learns from whole episodes, each env plays one from its reset and then
-    stands still. While `warming_up()` is true, actions are uniformly random.
-    """
-
-    def __init__(
-        self,
-        config: Config,
-        env: VectorEnv,
-        policy: PolicyNetwork,
-        warming_up: Callable[[], tf.Tensor] | None = None,
-        stream: tuple[int, ...] = (),
-    ) -> None:
-        self.env, self._policy, self._settings = env, policy, config.algorithm
+class GraphCollector:
+    def __init__(self, explorer: Explorer, env: BatchedGraphEnv) -> None:
+        self._explorer, self._policy, self.env = explorer, explorer.policy, env
         self.take_episodes, self.close = env.take_episodes, env.close
-        self._whole_episodes = config.algorithm.whole_episodes
-        self._steps = config.algorithm.rollout_steps + self._whole_episodes
-        self._warming_up = warming_up
-        self._random = RandomStream(derive_seed(config.run.seed, "actions", *stream))
-        tracks_return = config.algorithm.normalize_rewards
+        self._steps, self._whole_episodes = explorer.steps, explorer.settings.whole_episodes
         start = _Carry(
-            policy.initial_inputs(env.count),
-            policy.initial_memory(env.count),
-            {"value": tf.zeros([env.count])} if tracks_return else {},
+            self._policy.initial_inputs(env.count),
+            self._policy.initial_memory(env.count),
+            {"value": tf.zeros([env.count])} if explorer.settings.normalize_rewards else {},
         )
         self._carry = tf.nest.map_structure(own_variable, start)
 
@@ -78,26 +57,15 @@ class Collector:
             name: tf.concat([start.inputs[name][None], rows], axis=0)
             for name, rows in records.inputs.items()
         }
-        valid = records.status != RESET
-        if self._whole_episodes:
-            valid &= tf.range(self._steps)[:, None] <= _last_step(records.status)
-        # An env that was restarted leaves an episode with no end: treat that as a time limit.
-        cut_short = valid & tf.concat([~valid[1:], tf.zeros_like(valid[:1])], axis=0)
-        rollout = Rollout(
-            inputs=inputs,
-            memory=start.memory,
-            action=records.action,
-            behaviour_log_prob=tf.zeros_like(records.reward),
-            reward=records.reward,
-            running_return=records.running_return.get("value", tf.zeros_like(records.reward)),
-            terminated=records.status == TERMINATED,
-            truncated=(records.status == TRUNCATED) | (cut_short & (records.status != TERMINATED)),
-            valid=valid,
-        )
-        if not self._settings.reads_behaviour_log_prob:
-            return rollout
-        behaviour = self._policy.head.distribution(records.outputs, rollout.acted_on.get(MASK))
-        return rollout._replace(behaviour_log_prob=behaviour.log_prob(records.action))
+        status = records.status
+        if self._whole_episodes:  # the loop may have ended early, and left zeros
+            last_step = tf.argmax(tf.cast(_ends(status), tf.int32), axis=0, output_type=tf.int32)
+            status = tf.where(tf.range(self._steps)[:, None] <= last_step, status, RESET)
+        acted_on = {name: rows[:-1] for name, rows in inputs.items()}
+        log_prob = self._explorer.log_prob(records.outputs, acted_on, records.action)
+        running_return = records.running_return.get("value", tf.zeros_like(records.reward))
+        steps = records.action, log_prob, records.reward, running_return
+        return Rollout.of(inputs, start.memory, *steps, status=status)
 
     def state(self) -> State:
         return self._own_state() | {"env": self.env.state()}
@@ -108,19 +76,18 @@ class Collector:
         return self.env.restore(state["env"])
 
     def _own_state(self) -> State:
-        return self._carry._asdict() | {"random": self._random.counter}
+        return self._carry._asdict() | {"random": self._explorer.random.counter}
 
     def _play(self, carry: _Carry) -> tuple[_Carry, _Record]:
-        seeds = self._random.take(self._steps + 1)
+        noise, seeds = self._explorer.draw()
         count, codec = self.env.count, self._policy.codec
-        noise = codec.draw_noise([self._steps, count], seeds[-1])
         like = _Record(
             carry.inputs,
             carry.running_return,
             outputs=tf.zeros([count, self._policy.output_size]),
             action=tf.zeros([count, codec.size]),
             reward=tf.zeros([count]),
-            status=tf.zeros([count], tf.uint8),
+            status=tf.zeros([count], tf.int32),
         )
         arrays = tf.nest.map_structure(
             lambda x: tf.TensorArray(x.dtype, self._steps, element_shape=x.shape), like
@@ -142,18 +109,12 @@ class Collector:
     def _step(
         self, carry: _Carry, noise: tf.Tensor, seed: tf.Tensor, active: tf.Tensor | None = None
     ) -> tuple[_Carry, _Record]:
-        head, codec = self._policy.head, self._policy.codec
-        outputs, memory = self._policy.step(carry.inputs, carry.memory, noisy=True)
-        explored = head.explore(outputs, noise, seed)
-        if self._warming_up:
-            explored = tf.where(self._warming_up(), codec.uniform_outputs(noise), explored)
-        action = codec.choose(explored, carry.inputs.get(MASK))
-
-        inputs, reward, status = self.env.step(codec.to_env(action), seed, active)
+        action, outputs, memory = self._explorer.act(carry.inputs, carry.memory, noise, seed)
+        inputs, reward, status = self.env.step(self._policy.codec.to_env(action), seed, active)
         was_reset = status == RESET
         inputs |= self._policy.context(action, reward, was_reset)
         running_return = {
-            name: tf.where(was_reset, 0.0, self._settings.gamma * total + reward)
+            name: tf.where(was_reset, 0.0, self._explorer.settings.gamma * total + reward)
             for name, total in carry.running_return.items()
         }
         record = _Record(inputs, running_return, outputs, action, reward, status)
@@ -162,8 +123,3 @@ class Collector:
 
 def _ends(status: tf.Tensor) -> tf.Tensor:
     return (status == TERMINATED) | (status == TRUNCATED)
-
-
-def _last_step(status: tf.Tensor) -> tf.Tensor:
-    """For each env, the step that ended its one episode: step 0 if a restart left it unfinished."""
-    return tf.argmax(tf.cast(_ends(status), tf.int32), axis=0, output_type=tf.int32)

@@ -1,0 +1,57 @@
+"""How a policy chooses the actions of a rollout, on any kind of env."""
+
+from collections.abc import Callable
+
+import tensorflow as tf
+
+from tfrl.config.settings import Config
+from tfrl.leaves import MASK
+from tfrl.networks.policy import PolicyNetwork
+from tfrl.seeds import derive_seed
+from tfrl.types import Tensors
+from tfrl.variables import RandomStream
+
+
+class Explorer:
+    """While `warming_up()` is true, actions are uniformly random. Each `stream` has its own noise.
+
+    For an algorithm that learns from whole episodes, each env plays one from its reset and then
+    stands still, so its rollouts have one more step.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        policy: PolicyNetwork,
+        warming_up: Callable[[], tf.Tensor] | None = None,
+        stream: tuple[int, ...] = (),
+    ) -> None:
+        self.policy, self.settings, self._warming_up = policy, config.algorithm, warming_up
+        self.steps = config.algorithm.rollout_steps + config.algorithm.whole_episodes
+        self.count, self.run = config.env.count, config.run
+        self.random = RandomStream(derive_seed(config.run.seed, "actions", *stream))
+
+    def draw(self) -> tuple[tf.Tensor, tf.Tensor]:
+        """The noise `[T, B, size]` of a whole rollout, and a seed for each of its steps."""
+        seeds = self.random.take(self.steps + 1)
+        noise = self.policy.codec.draw_noise([self.steps, self.count], seeds[-1])
+        if self._warming_up:
+            noise = tf.where(self._warming_up(), self.policy.codec.uniform_outputs(noise), noise)
+        return noise, seeds[:-1]
+
+    def act(
+        self, inputs: Tensors, memory: Tensors, noise: tf.Tensor, seed: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor, Tensors]:
+        """The action, the head's outputs and the new memory."""
+        head, codec = self.policy.head, self.policy.codec
+        outputs, memory = self.policy.step(inputs, memory, noisy=True)
+        explored = head.explore(outputs, noise, seed)
+        if self._warming_up:
+            explored = tf.where(self._warming_up(), noise, explored)
+        return codec.choose(explored, inputs.get(MASK)), outputs, memory
+
+    def log_prob(self, outputs: tf.Tensor, inputs: Tensors, action: tf.Tensor) -> tf.Tensor:
+        """Zeros, for an algorithm that does not read it."""
+        if not self.settings.reads_behaviour_log_prob:
+            return tf.zeros(action.shape[:-1])
+        return self.policy.head.distribution(outputs, inputs.get(MASK)).log_prob(action)

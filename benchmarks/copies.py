@@ -55,11 +55,10 @@ def main(preset: str = "pong-ppo", *assignments: str) -> None:
     take_counts = stand_in_gpu.load()
     overrides = parse_assignments(assignments) | {"run.device": "gpu", "run.jit": False}
     plan = make_plan(load_config(preset, overrides))
-    functions = {x: hollow(getattr(HostCollector, x)) for x in ("_choose", "_draw", "_log_prob_of")}
-    real_update = on_policy.compiled_update
+    functions = {x: hollow(getattr(HostCollector, x)) for x in ("_choose", "draw", "_log_prob_of")}
     with (
         mock.patch.multiple(HostCollector, **functions),
-        mock.patch.object(on_policy, "compiled_update", lambda *x: hollow(real_update(*x))),
+        mock.patch.multiple(Agent, learn=hollow(lambda *_: {}), outcome=hollow(Agent.outcome)),
         tf.device("/CPU:0"),
     ):
         trainer = on_policy.make_trainer(

@@ -34,9 +34,25 @@ class Program:
         self._context = context.context()
 
     def __call__(self, *arguments: Any) -> Arrays:
-        inputs = [EagerTensor(x, _HOST) for x in tf.nest.flatten(arguments)]
+        return self.on_tensors([EagerTensor(x, _HOST) for x in tf.nest.flatten(arguments)])
+
+    def on_tensors(self, inputs: list[tf.Tensor]) -> Arrays:
         count = len(self._outputs)
         outputs = execute.quick_execute(
             self._name, count, inputs + self._captured, None, self._context
         )
         return {name: x.numpy() for name, x in zip(self._outputs, outputs or (), strict=True)}
+
+
+def fetcher(dataset: tf.data.Dataset) -> Callable[[], list[tf.Tensor]]:
+    """A function that gives each next element as a flat list, for `Program.on_tensors`."""
+    specs, iterator = tf.nest.flatten(dataset.element_spec), iter(dataset)
+    types, shapes = [spec.dtype for spec in specs], [spec.shape for spec in specs]
+
+    def fetch() -> list[tf.Tensor]:
+        resource = iterator._iterator_resource
+        return tf.raw_ops.IteratorGetNext(
+            iterator=resource, output_types=types, output_shapes=shapes
+        )
+
+    return fetch

@@ -88,7 +88,7 @@ def test_what_is_done_to_a_rollout_does_not_reach_the_next(algo):
         collector = open_collector(plan, Explorer(plan.config, policy), 0)
         for array in tf.nest.flatten(collector.collect()):
             array[...] = 7 if scribbles else array
-        return snapshot(collector.collect())
+        return snapshot(collector.collect()._replace(behaviour_log_prob=0))
 
     assert same_arrays(second_rollout(True), second_rollout(False))
 

@@ -157,6 +157,11 @@ class RunSettings(Section):
         return self.device if isinstance(self.device, list) else [self.device]
 
     @property
+    def is_one_program(self) -> bool:
+        """XLA compiles for one device, so with several each replica's part is compiled instead."""
+        return self.jit and len(self.devices) == 1
+
+    @property
     def is_on_cpu(self) -> bool:
         return self.devices[0].startswith("cpu")
 

@@ -45,13 +45,15 @@ class HostCollector:
         )
         self._in_numpy = NumpyProgram.of(compiled.concrete) if explorer.run.is_on_cpu else None
         self._act = self._in_numpy or compiled
-        self._begin = Program(self._draw, jit=False)
+        self._begin = Program(self.draw, jit=False)
+        self.drawn: Arrays = {}  # what `draw` gave for the next rollout, if a trainer has called it
         if self._settings.reads_behaviour_log_prob:
             self._score = Program(self._log_prob_of, *specs_like(self._scored()), jit=False)
 
     def collect(self) -> Rollout:
         """The arrays are the collector's, and its next rollout overwrites them."""
-        drawn, memory = self._begin(), self._memory
+        drawn, memory = self.drawn or self._begin(), self._memory
+        self.drawn = {}
         if self._in_numpy:
             self._in_numpy.load([drawn[str(n)] for n in range(len(self._in_numpy.variables))])
         _copy(self._last, self._rows[0])
@@ -72,12 +74,20 @@ class HostCollector:
         self._close_lost_episodes()
         return self._rollout(memory)
 
+    def draw(self) -> Tensors:
+        """A rollout's noise and seeds, with the weights if NumPy is to act."""
+        noise, seeds = self._explorer.draw()
+        variables = self._in_numpy.variables if self._in_numpy else ()
+        weights = {str(n): variable.read_value() for n, variable in enumerate(variables)}
+        return weights | {"noise": noise, "seeds": seeds}
+
     def specs(self) -> Rollout:
         return specs_like(self._rollout(self._memory))
 
     def state(self) -> State:
         returns = {"value": self._last_return} if self._settings.normalize_rewards else {}
         carry = {"inputs": self._last, "memory": self._memory, "running_return": returns}
+        carry["drawn"] = {name: self.drawn[name] for name in ("noise", "seeds") if self.drawn}
         return carry | {"random": self._explorer.random.counter, "env": self.env.state()}
 
     def restore(self, state: State) -> bool:
@@ -85,6 +95,8 @@ class HostCollector:
         _copy(state["inputs"], self._last)
         self._memory = state["memory"]
         self._last_return[:] = state["running_return"].get("value", 0)
+        if state["drawn"]:
+            self.drawn = self._begin() | state["drawn"]
         self._explorer.random.counter.assign(state["random"])
         return self.env.restore(state["env"])
 
@@ -134,13 +146,6 @@ class HostCollector:
 
     def _log_prob_of(self, outputs: tf.Tensor, masks: Tensors, action: tf.Tensor) -> Tensors:
         return {"log_prob": self._explorer.log_prob(outputs, masks, action)}
-
-    def _draw(self) -> Tensors:
-        """A rollout's noise and seeds, with the weights if NumPy is to act."""
-        noise, seeds = self._explorer.draw()
-        variables = self._in_numpy.variables if self._in_numpy else ()
-        weights = {str(n): variable.read_value() for n, variable in enumerate(variables)}
-        return weights | {"noise": noise, "seeds": seeds}
 
     def _choose(
         self, inputs: Tensors, memory: Tensors, noise: tf.Tensor, seed: tf.Tensor

@@ -14,9 +14,9 @@ from tfrl.graphs import graph_function, repeat
 from tfrl.learning.agent import Agent
 from tfrl.metrics import HostMetrics
 from tfrl.planning.plan import Plan
-from tfrl.programs import Program
+from tfrl.programs import Program, fetcher
 from tfrl.trainers.environments import open_collector
-from tfrl.trainers.trainer import SECONDS_PER_CALL, Trainer, compiled_update
+from tfrl.trainers.trainer import SECONDS_PER_CALL, Trainer
 from tfrl.types import Tensors
 
 
@@ -37,24 +37,21 @@ class HostTrainer:
         self._waiting: list[Rollout] = []
 
     def prepare(self) -> None:
-        learn = compiled_update(self._agent, self._settings)
+        def learn(rollout: Rollout) -> Tensors:
+            self._agent.learn(rollout)
+            return self._agent.outcome() | self.source.draw()  # which saves the collector a call
+
+        specs = self.source.specs()
+        self._learn = Program(learn, specs, jit=self._settings.is_one_program)
         with tf.device("/CPU:0"):
-            self._rollouts = rollouts = iter(from_host(self._waiting.pop, self.source.specs()))
-
-        def learn_next() -> Tensors:
-            with tf.device("/CPU:0"):
-                rollout = rollouts.get_next()
-            with tf.device(self._settings.device_names[0]):
-                return learn(rollout)
-
-        self._learn = Program(learn_next, jit=False)
+            self._fetch = fetcher(from_host(self._waiting.pop, specs))
 
     def advance(self, until_steps: int) -> None:
         deadline = time.perf_counter() + SECONDS_PER_CALL
         while (started := time.perf_counter()) < deadline:
             self._waiting.append(self.source.collect())
             collected = time.perf_counter()
-            after = self._learn()
+            after = self.source.drawn = self._learn.on_tensors(self._fetch())
             updating = time.perf_counter() - collected
             self._metrics.add_seconds(collecting=collected - started, updating=updating)
             if after["steps"] >= until_steps or not after["is_finite"]:
@@ -66,11 +63,10 @@ class FusedTrainer:
 
     def __init__(self, settings: RunSettings, agent: Agent, source: GraphCollector) -> None:
         self._agent, self.source, self._updates_per_call = agent, source, 1
-        is_one_program = settings.jit and len(settings.devices) == 1
         self._collect = source.collect
-        if not is_one_program:
+        if not settings.is_one_program:
             self._collect = graph_function(source.collect, jit=settings.jit)
-        self._run = graph_function(self._run_updates, jit=is_one_program)
+        self._run = graph_function(self._run_updates, jit=settings.is_one_program)
 
     def prepare(self) -> None:
         self._run.get_concrete_function(tf.TensorSpec([], tf.int64), tf.TensorSpec([], tf.int32))

@@ -48,5 +48,4 @@ def compiled_update(agent: Agent, settings: RunSettings) -> Callable[[Rollout], 
         agent.learn(rollout)
         return agent.outcome()
 
-    # XLA compiles for one device, so with several each replica's part is compiled instead.
-    return graph_function(learn, jit=settings.jit and len(settings.devices) == 1)
+    return graph_function(learn, jit=settings.is_one_program)

@@ -17,7 +17,8 @@ import tensorflow as tf
 
 def play(model: Path, episodes: int, seed: int) -> np.ndarray:
     """The returns of some episodes, played side by side."""
-    recorded = json.loads((model / "assets.extra" / "tfrl.json").read_text())["env"]
+    metadata = json.loads((model / "assets.extra" / "tfrl.json").read_text())
+    recorded = metadata.get("eval_env", metadata["env"])
     envs = gymnasium.make_vec(
         recorded["id"],
         episodes,

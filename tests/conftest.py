@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 # Child processes inherit these, so that their arithmetic matches this process's bit for bit.
 os.environ["TF_NUM_INTRAOP_THREADS"] = "1"
 os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["SDL_VIDEODRIVER"] = "dummy"
 
 from tfrl.runtime import start_tensorflow
@@ -67,11 +68,12 @@ def train(tmp_path):
     """Trains a quick run in a folder of its own."""
     numbers = itertools.count()
 
-    def train(algo, env, callbacks=(), out=None, resume=False, **changes):
+    def train(algo, env, callbacks=(), out=None, resume=False, eval_env=None, **changes):
         return tfrl.train(
             {},
             algo=algo,
             env=env,
+            eval_env=eval_env,
             out=out or tmp_path / f"run-{next(numbers)}",
             resume=resume,
             overrides=quick_settings(algo, **changes),

@@ -11,7 +11,7 @@ from tests.conftest import quick_settings
 from tfrl.config.loading import load_config
 from tfrl.config.settings import Config
 from tfrl.data.exploration import Explorer
-from tfrl.envs.factory import name_of
+from tfrl.envs.factory import Callables, name_of
 from tfrl.learning.agent import Agent
 from tfrl.planning.plan import make_plan
 from tfrl.runs.folder import RunFolder
@@ -38,7 +38,7 @@ def training_command(algo, env, out, **changes):
 def plan_for(algo, env, **changes):
     make = None if isinstance(env, str) else env
     named = {"algorithm.name": algo, "env.id": name_of(env) if make else env}
-    return make_plan(load_config({}, named | quick_settings(algo, **changes)), make)
+    return make_plan(load_config({}, named | quick_settings(algo, **changes)), Callables(make))
 
 
 def collect_from(plan, policy):

@@ -33,4 +33,6 @@ from benchmarks.results import score_exports, train_seeds
     ],
 )
 def test_presets_reach_their_scores(tmp_path, preset, seeds, least):
-    assert min(score_exports(train_seeds(preset, range(seeds), tmp_path))) >= least
+    runs = train_seeds(preset, range(seeds), tmp_path)
+    assert min(score_exports(runs)) >= least
+    assert not [notice for run in runs for notice in run.summary["notices"]]

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tfrl import extend, losses, returns
-    from tfrl.api import evaluate, export, load, resume, train
+    from tfrl.api import compare, evaluate, export, load, resume, train, tune
     from tfrl.config.settings import Config
     from tfrl.envs.graph.interface import GraphEnv
     from tfrl.errors import InputError, RunError
     from tfrl.evaluation.scoring import Evaluation
     from tfrl.inference.policy import Policy
     from tfrl.runs.folder import Run
-    from tfrl.runs.progress import Progress
+    from tfrl.training.progress import Progress
 
 __all__ = [
     "Config",
@@ -27,6 +27,7 @@ __all__ = [
     "Progress",
     "Run",
     "RunError",
+    "compare",
     "evaluate",
     "export",
     "extend",
@@ -35,6 +36,7 @@ __all__ = [
     "resume",
     "returns",
     "train",
+    "tune",
 ]
 
 _HOMES = {
@@ -43,7 +45,7 @@ _HOMES = {
     "GraphEnv": "envs.graph.interface",
     "InputError": "errors",
     "Policy": "inference.policy",
-    "Progress": "runs.progress",
+    "Progress": "training.progress",
     "Run": "runs.folder",
     "RunError": "errors",
 }

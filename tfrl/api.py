@@ -1,17 +1,13 @@
 """The public functions. Each imports what it needs late, so that errors come before TensorFlow."""
 
-import logging
 import os
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tfrl.config.loading import ConfigSource, load_config
-from tfrl.config.presets import preset_for
-from tfrl.config.settings import Config
+from tfrl.config.loading import ConfigSource
 from tfrl.console import show_messages
-from tfrl.errors import InputError, nearest
+from tfrl.errors import InputError, import_extra, nearest
 from tfrl.runtime import start_tensorflow
 
 if TYPE_CHECKING:
@@ -19,9 +15,11 @@ if TYPE_CHECKING:
 
     from tfrl.envs.factory import EnvCallable
     from tfrl.evaluation.scoring import Evaluation
+    from tfrl.experiments.comparison import Group
+    from tfrl.experiments.tuning import Tuning
     from tfrl.inference.policy import Policy
     from tfrl.runs.folder import Run
-    from tfrl.runs.progress import Callback
+    from tfrl.training.progress import Callback
 
 PathLike = str | os.PathLike[str]
 
@@ -31,6 +29,7 @@ def train(
     *,
     algo: str | type | None = None,
     env: "str | EnvCallable | None" = None,
+    eval_env: "str | EnvCallable | None" = None,
     steps: int | None = None,
     seed: int | None = None,
     out: PathLike | None = None,
@@ -43,21 +42,19 @@ def train(
     `overrides` maps dotted keys to values, as `--set` does. Each callback is given a `Progress`
     at every log, and stops the run by returning False.
     """
-    show_messages()
-    env_id, make = _named(env)
-    if isinstance(algo, type):
-        algo = _path_of(algo)
-    if config is None and isinstance(algo, str) and env_id:
-        config = preset_for(env_id, algo)
-    flags = {"algorithm.name": algo, "env.id": env_id, "run.steps": steps, "run.seed": seed}
-    request = load_config(config, _given(flags) | dict(overrides or {}))
-
     from tfrl.training import launch
+    from tfrl.training.request import make_request
 
-    path = Path(out or Path("runs") / _run_name(None if algo or env else config, request))
-    number_if_taken = out is None and not resume
+    request, callables, name = make_request(config, algo, env, eval_env, steps, overrides, seed)
     return launch.start(
-        request, make, path, _checked(callbacks), number_if_taken=number_if_taken, or_resume=resume
+        request,
+        callables,
+        Path(
+            out or Path("runs") / (f"{name}-seed{request.run.seed}" if request.run.seed else name)
+        ),
+        _checked(callbacks),
+        number_if_taken=out is None and not resume,
+        or_resume=resume,
     )
 
 
@@ -66,18 +63,79 @@ def resume(
     env: "EnvCallable | None" = None,
     callbacks: Sequence["Callback"] = (),
     *,
+    eval_env: "EnvCallable | None" = None,
     steps: int | None = None,
     overrides: Mapping[str, Any] | None = None,
 ) -> "Run":
-    """Go on from a run's last checkpoint. `env` gives again a callable that could not be stored."""
+    """Continue from a run's last checkpoint. The envs give again callables that it cannot hold."""
+    from tfrl.envs.factory import Callables
     from tfrl.runs.folder import RunFolder
     from tfrl.training import launch
+    from tfrl.training.request import given, named_env
 
     show_messages()
-    env_id, make = _named(env)
-    flags = _given({"run.steps": steps, "env.id": None if make else env_id})
+    (env_id, make), (eval_id, eval_make) = named_env(env), named_env(eval_env, "eval_env")
+    ids = {"env.id": None if make else env_id, "eval_env.id": None if eval_make else eval_id}
+    changes = given({"run.steps": steps} | ids) | dict(overrides or {})
     folder = RunFolder.existing(path)
-    return launch.resume(folder, flags | dict(overrides or {}), make, _checked(callbacks))
+    return launch.resume(folder, changes, Callables(make, eval_make), _checked(callbacks))
+
+
+def tune(
+    config: ConfigSource = None,
+    *,
+    trials: int,
+    algo: str | type | None = None,
+    env: "str | EnvCallable | None" = None,
+    eval_env: "str | EnvCallable | None" = None,
+    steps: int | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    jobs: int = 1,
+    space: PathLike | Mapping[str, Any] | None = None,
+    out: PathLike | None = None,
+) -> "Tuning":
+    """Search for better settings than a config's, and write the best to `best.yaml`.
+
+    The same call continues a search, up to `trials` in all.
+    """
+    from tfrl.training.request import make_request
+
+    _check_at_least(trials=(trials, 1), jobs=(jobs, 1))
+    request, callables, name = make_request(config, algo, env, eval_env, steps, overrides)
+    import_extra("optuna", "tune", "tfrl tune")
+    from tfrl.experiments import tuning
+
+    folder = Path(out or Path("runs") / f"{name}-tune").expanduser()
+    return tuning.tune(request, callables, space, int(trials), int(jobs), folder)
+
+
+def compare(
+    runs: PathLike | Iterable[PathLike],
+    *,
+    episodes: int = 100,
+    env: "str | EnvCallable | None" = None,
+    overrides: Mapping[str, Any] | None = None,
+    plot: PathLike | None = None,
+) -> "list[Group]":
+    """Score runs on fresh episodes, grouped over seeds. A folder of seeds stands for its runs."""
+    from tfrl.experiments import comparison, curves
+    from tfrl.runs.folder import RunFolder
+
+    show_messages()
+    _check_at_least(episodes=(episodes, 1))
+    folders = [
+        folder
+        for path in ([runs] if isinstance(runs, str | os.PathLike) else runs)
+        for folder in RunFolder(path).seed_runs() or [RunFolder.existing(path)]
+    ]
+    if not folders:
+        raise InputError("There are no runs to compare.")
+    if plot:
+        curves.check_plot_path(Path(plot))
+    groups = comparison.compare(folders, int(episodes), env, overrides)
+    if plot:
+        curves.plot({group.name: list(map(RunFolder, group.runs)) for group in groups}, Path(plot))
+    return groups
 
 
 def load(path: PathLike, *, checkpoint: str = "best") -> "Policy":
@@ -114,16 +172,13 @@ def evaluate(
 ) -> "Evaluation":
     """Score a policy, a run or export by its path, or a function from observation to action.
 
-    Episode i starts from `reset(seed=seed + i)`. `env` defaults to the one the policy trained on.
+    Episode i starts from `reset(seed=seed + i)`. `env` defaults to the run's evaluation env.
     """
     from tfrl.evaluation.standalone import evaluate_on
     from tfrl.evaluation.video import check_video_path
 
     show_messages()
-    limits = (("episodes", episodes, 1), ("seed", seed, 0), ("max_steps", max_steps, 1))
-    for name, value, least in limits:
-        if value is not None and value < least:
-            raise InputError(f"{name} is {value}; expected {least} or more.")
+    _check_at_least(episodes=(episodes, 1), seed=(seed, 0), max_steps=(max_steps, 1))
     if video:
         check_video_path(Path(video))
     return evaluate_on(
@@ -162,46 +217,13 @@ def export(
     return export_checkpoint(saved, target, litert=format.lower() == "litert", force=force)
 
 
-def _given(values: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if value is not None}
-
-
-def _named(env: "str | EnvCallable | None") -> "tuple[str | None, EnvCallable | None]":
-    if env is None or isinstance(env, str):
-        return env, None
-    if not callable(env):
-        raise InputError(
-            f"env is a {type(env).__name__}; expected an id, or a callable that makes a new env "
-            "each time, such as `lambda: MyEnv()`."
-        )
-    from tfrl.envs.factory import name_of
-
-    return name_of(env), env
-
-
-def _path_of(algorithm: type) -> str:
-    if "<locals>" in algorithm.__qualname__:
-        raise InputError(
-            f"Define {algorithm.__name__} at the top of a module, so a run can name it."
-        )
-    if algorithm.__module__ == "__main__":
-        logging.getLogger("tfrl").warning(
-            f"{algorithm.__name__} is defined in this script, so only this script can resume or "
-            "load the run. Its export works anywhere."
-        )
-    return f"{algorithm.__module__}:{algorithm.__qualname__}"
+def _check_at_least(**limits: tuple[int | None, int]) -> None:
+    for name, (value, least) in limits.items():
+        if value is not None and value < least:
+            raise InputError(f"{name} is {value}; expected {least} or more.")
 
 
 def _checked(callbacks: Any) -> list["Callback"]:
     if not isinstance(callbacks, Sequence) or not all(map(callable, callbacks)):
         raise InputError("callbacks should be a list of functions that each take a Progress.")
     return list(callbacks)
-
-
-def _run_name(source: ConfigSource, config: Config) -> str:
-    env = re.sub(r"-v\d+$", "", re.split(r"[:/]", config.env.id)[-1])
-    algorithm = config.algorithm.name.rpartition(":")[2]
-    is_file = isinstance(source, str | os.PathLike)
-    name = Path(str(source)).stem if is_file else f"{env}-{algorithm}"
-    name = re.sub(r"[^\w.-]+", "-", name.lower()).strip("-")
-    return f"{name}-seed{config.run.seed}" if config.run.seed else name

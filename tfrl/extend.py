@@ -5,6 +5,7 @@ from tfrl.runtime import start_tensorflow
 start_tensorflow(convolutions=True)
 
 from tfrl.algorithms.ppo import PPO
+from tfrl.config.fields import Scheduled
 from tfrl.config.rules import OffPolicySettings, OnPolicySettings
 from tfrl.data.minibatches import mean_over_minibatches
 from tfrl.data.replay import Transitions
@@ -27,6 +28,7 @@ __all__ = [
     "Optimizer",
     "PolicyNetwork",
     "Rollout",
+    "Scheduled",
     "SquashedHead",
     "Transitions",
     "TwinCritics",

@@ -27,6 +27,10 @@ class HostMetrics:
                 before = self._sums.get(name, (0.0, 0.0))
                 self._sums[name] = before[0] + total, before[1] + count
 
+    def peek(self) -> Sums:
+        with self._lock:
+            return dict(self._sums)
+
     def take(self) -> Sums:
         with self._lock:
             sums, self._sums = self._sums, {}

@@ -14,6 +14,7 @@ NO_GPU = {"CUDA_VISIBLE_DEVICES": "-1"}
 
 is_command_line = False  # whether the process ends with this command
 _gpus_are_hidden = False
+_own_cores = 0  # where other jobs have the rest
 
 
 def start_tensorflow(
@@ -24,6 +25,7 @@ def start_tensorflow(
     Zero threads means TensorFlow's own choice. Environment variables that the user set win.
     """
     os.environ.setdefault("KERAS_BACKEND", "tensorflow")
+    intra_op_threads = intra_op_threads or _own_cores
     is_first = "tensorflow" not in sys.modules
     if is_first:
         ask_for_quiet()
@@ -93,8 +95,15 @@ def keep_thread_state() -> None:
         ctypes.pythonapi.PyGILState_Ensure()
 
 
+def keep_to_cores(count: int) -> None:
+    global _own_cores
+    _own_cores = count
+
+
 def core_count() -> int:
     """The cores that this process may use."""
+    if _own_cores:
+        return _own_cores
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 

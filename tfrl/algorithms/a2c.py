@@ -62,7 +62,8 @@ def actor_critic_objective(
 ) -> tuple[tf.Tensor, Metrics]:
     """The weighted sum that every actor-critic minimises, and its terms by TensorBoard name."""
     loss = policy_loss + settings.value_weight * value_loss
-    if settings.entropy_weight:  # or its gradient would be computed, only to be zeroed
+    # At a weight of zero, the entropy's gradient would be computed for nothing.
+    if tf.is_tensor(settings.entropy_weight) or settings.entropy_weight:
         loss -= settings.entropy_weight * entropy
     terms = {"loss/policy": policy_loss, "loss/value": value_loss, "loss/entropy": entropy}
     return loss, terms | {f"train/{name}": value for name, value in diagnostics.items()}

@@ -37,27 +37,74 @@ Env = Annotated[
     str | None, Option(metavar="ID", help="A Gymnasium id, module:Id or module:callable.")
 ]
 Checkpoint = Annotated[str, Option(metavar="best|last", help="Which of a run's checkpoints.")]
+ConfigName = Annotated[str | None, Argument(help="A YAML file or a preset's name.")]
+Algo = Annotated[str | None, Option(metavar="NAME", help="Such as ppo, or module:Name.")]
+Jobs = Annotated[
+    int | None, Option(metavar="N", min=1, help="Runs to train at once; 1 by default.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
 @app.command()
 def train(
-    config: Annotated[str | None, Argument(help="A YAML file or a preset's name.")] = None,
-    algo: Annotated[str | None, Option(metavar="NAME", help="Such as ppo, or module:Name.")] = None,
+    config: ConfigName = None,
+    algo: Algo = None,
     env: Env = None,
     steps: Steps = None,
     seed: Annotated[int | None, Option(metavar="N", help="The run's seed.")] = None,
+    seeds: Annotated[
+        str | None, Option(metavar="0-4|1,3,7", help="Train each of these, in RUN/seed-N.")
+    ] = None,
+    jobs: Jobs = None,
     out: Annotated[Path | None, Option(metavar="RUN", help="The run's folder.")] = None,
     resume: Annotated[bool, Option("--resume", help="Continue the run if it exists.")] = False,
     assignments: Assignments = None,
 ) -> None:
     """Train a policy, and export the best one."""
     overrides = _overrides(assignments, steps)
+    if seeds is not None:
+        if seed is not None or "run.seed" in overrides:
+            raise tfrl.InputError("--seeds gives each run its seed. Leave out --seed and run.seed.")
+        _train_seeds(config, algo, env, overrides, seeds, jobs or 1, out, resume)
+        return
+    if jobs:
+        raise tfrl.InputError(
+            "--jobs trains several seeds at once. Add --seeds, as in --seeds 0-4."
+        )
     with _prints_to_stderr():
         run = tfrl.train(
             config, algo=algo, env=env, seed=seed, out=out, resume=resume, overrides=overrides
         )
     _report(run)
+
+
+@app.command()
+def tune(
+    trials: Annotated[int, Option(metavar="N", min=1, help="How many settings to try in all.")],
+    config: ConfigName = None,
+    algo: Algo = None,
+    env: Env = None,
+    steps: Steps = None,
+    jobs: Jobs = None,
+    space: Annotated[Path | None, Option(metavar="FILE", help="What to search, in YAML.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="The search's folder.")] = None,
+    assignments: Assignments = None,
+) -> None:
+    """Search for better settings. The same command continues a search."""
+    overrides = _overrides(assignments, steps)
+    with _prints_to_stderr():
+        result = tfrl.tune(
+            config,
+            algo=algo,
+            env=env,
+            overrides=overrides,
+            trials=trials,
+            jobs=jobs or 1,
+            space=space,
+            out=out,
+        )
+    print(printing.tuning(result))
+    _suggest(f"tfrl train {shlex.quote(str(result.best_config))} --seeds 0-4")
 
 
 @app.command()
@@ -143,26 +190,18 @@ def check(
 
 @app.command()
 def compare(
-    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Finished runs.")],
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Runs, or folders of seeds.")],
     plot: Annotated[Path | None, Option(metavar="FILE", help="Draw learning curves.")] = None,
     episodes: Annotated[int, Option(metavar="N", min=1, help="Episodes for each run.")] = 100,
-    env: Annotated[
-        str | None, Option(metavar="ID", help="The env of runs that were given a lambda.")
-    ] = None,
+    env: Env = None,
+    assignments: Assignments = None,
     as_json: AsJson = False,
 ) -> None:
     """Group runs that differ only by seed, and score them on fresh episodes."""
-    from tfrl.experiments import comparison, curves
-    from tfrl.runs.folder import RunFolder
-
-    folders = [RunFolder.existing(run) for run in runs]
-    if plot:
-        curves.check_plot_path(plot)
+    overrides = _overrides(assignments)
     with _prints_to_stderr():
-        groups = comparison.compare(folders, episodes, env)
+        groups = tfrl.compare(runs, episodes=episodes, env=env, overrides=overrides, plot=plot)
     print(json.dumps(list(map(dataclasses.asdict, groups))) if as_json else printing.groups(groups))
-    if plot:
-        curves.plot({group.name: list(map(RunFolder, group.runs)) for group in groups}, plot)
 
 
 @app.command()
@@ -185,9 +224,36 @@ def _overrides(assignments: list[str] | None, steps: str | None = None) -> dict[
 def _report(run: "Run") -> None:
     print(printing.run(run))
     path = shlex.quote(str(run.path))
-    console.print(
-        "\nNext:\n"
-        f"  tensorboard --logdir {path}\n"
-        f"  tfrl evaluate {path} --episodes 100\n"
-        f"  tfrl serve {path}"
+    _suggest(
+        f"tensorboard --logdir {path}", f"tfrl evaluate {path} --episodes 100", f"tfrl serve {path}"
     )
+
+
+def _suggest(*commands: str) -> None:
+    console.print("\n  ".join(["\nNext:", *commands]))
+
+
+def _train_seeds(
+    config: str | None,
+    algo: str | None,
+    env: str | None,
+    overrides: dict[str, Any],
+    seeds: str,
+    at_once: int,
+    out: Path | None,
+    resume: bool,
+) -> None:
+    from tfrl.experiments.seeds import parse_seeds, train_seeds
+    from tfrl.training.request import make_request
+
+    with _prints_to_stderr():
+        request, _, name = make_request(config, algo, env, None, None, overrides)
+        folder, is_free = out or Path("runs") / f"{name}-seeds", out is None and not resume
+        jobs = train_seeds(
+            request, parse_seeds(seeds), at_once, folder, number_if_taken=is_free, or_resume=resume
+        )
+    print(printing.seeds(jobs))
+    if failed := [job.name for job in jobs if job.error]:
+        raise tfrl.RunError(f"{', '.join(failed)} failed. --resume continues what is unfinished.")
+    path = shlex.quote(str(jobs[0].folder.path.parent))
+    _suggest(f"tensorboard --logdir {path}", f"tfrl compare {path}")

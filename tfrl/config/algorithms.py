@@ -6,7 +6,17 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from tfrl.config.fields import Count, Fraction, Mark, Natural, Number, OrNone, Positive, Weight
+from tfrl.config.fields import (
+    Count,
+    Fraction,
+    Mark,
+    Natural,
+    Number,
+    OrNone,
+    Positive,
+    Scheduled,
+    Weight,
+)
 from tfrl.config.rules import (
     AlgorithmSettings,
     OffPolicySettings,
@@ -18,6 +28,7 @@ from tfrl.config.rules import (
 from tfrl.errors import InputError, nearest
 
 _MOST_JOINT_CHOICES = 1024
+_ENTROPY_RANGE = {"algorithm.entropy_weight": [0.0, 0.001, 0.005, 0.01, 0.03]}
 
 
 class ReinforceSettings(OnPolicySettings):
@@ -27,8 +38,11 @@ class ReinforceSettings(OnPolicySettings):
     whole_episodes = True
     reads_behaviour_log_prob = False
 
-    entropy_weight: Weight = 0.0
+    entropy_weight: Scheduled[Weight] = 0.0
     minibatches: Count = 1
+
+    def search_space(self, task: Task) -> dict[str, Any]:
+        return super().search_space(task) | _ENTROPY_RANGE
 
     def refusals(self, task: Task) -> Iterator[str]:
         return _minibatch_refusals(task, self.rollout_steps, self.minibatches)
@@ -36,8 +50,15 @@ class ReinforceSettings(OnPolicySettings):
 
 class ActorCriticSettings(OnPolicySettings):
     gae_lambda: Fraction = 1.0
-    entropy_weight: Weight = 0.01
-    value_weight: Weight = 0.5
+    entropy_weight: Scheduled[Weight] = 0.01
+    value_weight: Scheduled[Weight] = 0.5
+
+    def search_space(self, task: Task) -> dict[str, Any]:
+        own = {
+            "algorithm.gae_lambda": [0.8, 0.9, 0.95, 1.0],
+            "algorithm.rollout_steps": [5, 10, 20, 30],
+        }
+        return super().search_space(task) | _ENTROPY_RANGE | own
 
 
 class A2CSettings(ActorCriticSettings):
@@ -63,15 +84,19 @@ class PPOSettings(ActorCriticSettings):
     supports = OnPolicySettings.supports | {"devices"}
 
     gae_lambda: Fraction = 0.95
-    entropy_weight: Weight = 0.0
+    entropy_weight: Scheduled[Weight] = 0.0
     epochs: Count = 10
     minibatches: Count = 8
-    clip_range: Positive = 0.2
+    clip_range: Scheduled[Positive] = 0.2
     target_kl: Annotated[Positive | None, OrNone] = None
 
     def defaults(self, task: Task) -> dict[str, Any]:
         whole = task.env.count * (self.rollout_steps if task.network.memory == "none" else 1)
         return super().defaults(task) | {"algorithm.minibatches": math.gcd(whole, self.minibatches)}
+
+    def search_space(self, task: Task) -> dict[str, Any]:
+        own = {"algorithm.rollout_steps": [16, 32, 64, 128, 256], "algorithm.epochs": [4, 10, 20]}
+        return super().search_space(task) | own | {"algorithm.clip_range": [0.1, 0.2, 0.3]}
 
     def refusals(self, task: Task) -> Iterator[str]:
         return _minibatch_refusals(task, self.rollout_steps, self.minibatches)
@@ -98,8 +123,8 @@ class A3CSettings(AsynchronousSettings):
     reads_behaviour_log_prob = False
 
     rollout_steps: Count = 30
-    entropy_weight: Weight = 0.005
-    value_weight: Weight = 0.4
+    entropy_weight: Scheduled[Weight] = 0.005
+    value_weight: Scheduled[Weight] = 0.4
 
 
 class ImpalaSettings(AsynchronousSettings):
@@ -130,8 +155,8 @@ class ImpalaSettings(AsynchronousSettings):
 
 
 class SoftSettings(ReplaySettings):
-    critic_learning_rate: Weight = 3e-4
-    temperature_learning_rate: Weight = 3e-4
+    critic_learning_rate: Scheduled[Weight] = 3e-4
+    temperature_learning_rate: Scheduled[Weight] = 3e-4
     initial_temperature: Positive = 1.0
     target_entropy: Number = 0.0
 
@@ -145,6 +170,9 @@ class SoftSettings(ReplaySettings):
             "algorithm.temperature_learning_rate": task.optimizer.learning_rate,
             "algorithm.target_entropy": round(entropy, 4),
         }
+
+    def search_space(self, task: Task) -> dict[str, Any]:
+        return super().search_space(task) | {"algorithm.initial_temperature": [0.01, 0.1, 1.0]}
 
     def refusals(self, task: Task) -> Iterator[str]:
         yield from super().refusals(task)
@@ -166,7 +194,7 @@ class SILCRSettings(SoftSettings):
 
     batch_size: Annotated[Count, Field(multiple_of=2)] = 128
     warmup_steps: Natural = 10_240
-    tau: Annotated[Fraction, Field(gt=0)] = 0.05
+    tau: Scheduled[Annotated[Fraction, Field(gt=0)]] = 0.05
     expert_buffer_size: Annotated[Count, Mark.SHAPING] = 50_000
 
     def refusals(self, task: Task) -> Iterator[str]:

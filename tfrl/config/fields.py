@@ -1,9 +1,19 @@
 """The kinds of value that settings hold, and the base of every section."""
 
+import dataclasses
 import enum
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    WrapValidator,
+    model_validator,
+)
 
 
 def _not_a_flag(value: Any) -> Any:
@@ -29,6 +39,34 @@ Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_a_fla
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_not_a_flag)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_a_flag)]
 Fraction = Annotated[float, Field(ge=0, le=1), BeforeValidator(_not_a_flag)]
+
+
+@dataclasses.dataclass(frozen=True)
+class Schedule:
+    """A number that moves from `start` to `end` over `run.steps`."""
+
+    start: float
+    end: float
+
+    def at(self, progress: Any) -> Any:
+        return self.start + (self.end - self.start) * progress
+
+
+def _plain_schedule(value: Any) -> Any:
+    return dataclasses.asdict(value) if isinstance(value, Schedule) else value
+
+
+def _number_or_schedule(value: Any, number: Callable[[Any], float]) -> Any:
+    if not isinstance(value := _plain_schedule(value), dict):
+        return number(value)
+    if value.keys() != {"start", "end"} or None in value.values():
+        raise ValueError("A schedule should be {start: NUMBER, end: NUMBER}")
+    # A number that must be positive may still fall towards zero.
+    return Schedule(number(value["start"]), 0.0 if value["end"] == 0 else number(value["end"]))
+
+
+_Number = TypeVar("_Number")
+Scheduled = Annotated[_Number, WrapValidator(_number_or_schedule), PlainSerializer(_plain_schedule)]
 
 
 class Mark(enum.Enum):

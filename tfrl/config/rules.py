@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
-from tfrl.config.fields import Count, Fraction, Mark, Natural, Positive, Section
+from tfrl.config.fields import Count, Fraction, Mark, Natural, Positive, Scheduled, Section
 from tfrl.config.inputs import is_convolved
 from tfrl.config.sections import EnvSettings, NetworkSettings, OptimizerSettings, RunSettings
 from tfrl.errors import InputError, nearest
@@ -64,6 +64,13 @@ class AlgorithmSettings(Section):
         """Reasons why this cannot train."""
         yield from ()
 
+    def search_space(self, task: Task) -> dict[str, Any]:
+        """What `tfrl tune` searches unless it is given a space, in the form of a space's file."""
+        return {
+            "optimizer.learning_rate": {"low": 1e-4, "high": 5e-3, "log": True},
+            "algorithm.gamma": [0.9, 0.95, 0.98, 0.99, 0.995],
+        }
+
     def steps_held(self, task: Task) -> dict[str, int]:
         """How many steps it keeps in memory besides a rollout, by what holds them."""
         return {}
@@ -85,6 +92,10 @@ class OnPolicySettings(AlgorithmSettings):
         # A convolutional encoder ends in a dense layer of its own.
         return chosen if others else chosen | {"network.hidden": []}
 
+    def search_space(self, task: Task) -> dict[str, Any]:
+        spread = {"network.log_std_init": [-1.5, -0.7, 0.0]} if task.spaces.continuous_size else {}
+        return super().search_space(task) | spread | {"optimizer.schedule": ["constant", "linear"]}
+
 
 class ReplaySettings(AlgorithmSettings):
     trainer = "tfrl.trainers.off_policy:OffPolicyTrainer"
@@ -101,11 +112,15 @@ class ReplaySettings(AlgorithmSettings):
     buffer_size: Annotated[Count, Mark.SHAPING] = 1_000_000
     warmup_steps: Natural = 1_000
     updates_per_step: Positive = 1.0
-    tau: Annotated[Fraction, Field(gt=0)] = 0.005
+    tau: Scheduled[Annotated[Fraction, Field(gt=0)]] = 0.005
 
     def defaults(self, task: Task) -> dict[str, Any]:
         fitting = _BUFFER_BYTES // task.spaces.step_bytes
         return {"algorithm.buffer_size": min(self.buffer_size, fitting)}
+
+    def search_space(self, task: Task) -> dict[str, Any]:
+        own = {"algorithm.tau": [0.005, 0.02, 0.05], "algorithm.batch_size": [64, 128, 256]}
+        return super().search_space(task) | own
 
     def refusals(self, task: Task) -> Iterator[str]:
         if task.network.memory != "none":

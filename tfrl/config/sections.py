@@ -1,9 +1,9 @@
 """The sections that every algorithm shares. `docs/config.md` explains each key."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import Field, JsonValue, TypeAdapter, field_validator
+from pydantic import BeforeValidator, Field, JsonValue, TypeAdapter, field_validator
 
 from tfrl.config.factories import Factory, is_by_key, is_factory
 from tfrl.config.fields import (
@@ -15,6 +15,7 @@ from tfrl.config.fields import (
     Number,
     OrNone,
     Positive,
+    Scheduled,
     Section,
     Weight,
 )
@@ -23,10 +24,27 @@ from tfrl.errors import nearest
 ENCODERS = ("mlp", "nature_cnn", "impala_cnn")
 
 
+def _plain_arguments(kwargs: Any) -> Any:
+    return {} if kwargs is None else _without_tuples(kwargs)
+
+
+def _paths_with_arguments(wrappers: Any) -> Any:
+    wrappers = [] if wrappers is None else _without_tuples(wrappers)
+    for wrapper in wrappers if isinstance(wrappers, list) else ():
+        arguments = list(wrapper.values()) if isinstance(wrapper, dict) else []
+        if not isinstance(wrapper, str) and list(map(type, arguments)) != [dict]:
+            raise ValueError("Each wrapper should be an import path, or `path: {argument: value}`")
+    return wrappers
+
+
+Arguments = Annotated[dict[str, JsonValue], BeforeValidator(_plain_arguments)]
+Wrappers = Annotated[list[JsonValue], BeforeValidator(_paths_with_arguments)]
+
+
 class EnvSettings(Section):
     id: Annotated[str, Field(min_length=1), Mark.CHANGEABLE]
-    kwargs: dict[str, JsonValue] = Field(default_factory=dict)
-    wrappers: list[JsonValue] = Field(default_factory=list)
+    kwargs: Arguments = Field(default_factory=dict)
+    wrappers: Wrappers = Field(default_factory=list)
     count: Annotated[Count, Field(le=2**20), Mark.SHAPING] = 16
     backend: Annotated[Literal["sync", "subprocess", "native", "graph"], AnyCase, Mark.SHAPING] = (
         "sync"
@@ -38,22 +56,22 @@ class EnvSettings(Section):
     max_restarts: Annotated[Natural, Mark.INCIDENTAL] = 3
     resume_replay_steps: Natural = 10_000
 
-    @field_validator("kwargs", mode="before")
-    @classmethod
-    def _plain_arguments(cls, kwargs: Any) -> Any:
-        return {} if kwargs is None else _without_tuples(kwargs)
 
-    @field_validator("wrappers", mode="before")
-    @classmethod
-    def _paths_with_arguments(cls, wrappers: Any) -> Any:
-        wrappers = [] if wrappers is None else _without_tuples(wrappers)
-        for wrapper in wrappers if isinstance(wrappers, list) else ():
-            arguments = list(wrapper.values()) if isinstance(wrapper, dict) else []
-            if not isinstance(wrapper, str) and list(map(type, arguments)) != [dict]:
-                raise ValueError(
-                    "Each wrapper should be an import path, or `path: {argument: value}`"
-                )
-        return wrappers
+class EvalEnvSettings(Section):
+    """What differs from `env` in evaluation. None is the same as there."""
+
+    id: Annotated[str | None, OrNone, Mark.CHANGEABLE] = None
+    kwargs: Annotated[Arguments, Mark.SHAPING] = Field(default_factory=dict)
+    wrappers: Annotated[Wrappers | None, Mark.SHAPING] = None
+    max_episode_steps: Annotated[Count | None, OrNone, Mark.SHAPING] = None
+
+    @property
+    def is_given(self) -> bool:
+        return bool(self.model_dump(exclude_none=True) != {"kwargs": {}})
+
+    def over(self, env: EnvSettings) -> EnvSettings:
+        given = self.model_dump(exclude_none=True)
+        return env.model_copy(update=given | {"kwargs": env.kwargs | self.kwargs})
 
 
 class NetworkSettings(Section):
@@ -102,12 +120,28 @@ class NetworkSettings(Section):
 
 class OptimizerSettings(Section):
     name: Annotated[Literal["adam", "rmsprop"], AnyCase, Mark.SHAPING] = "adam"
-    learning_rate: Weight = 3e-4
-    schedule: Annotated[Literal["constant", "linear"], AnyCase] = "constant"
-    clip_norm: Annotated[Positive | None, OrNone] = 0.5
+    learning_rate: Scheduled[Weight] = 3e-4
+    schedule: Annotated[Literal["constant", "linear", "cosine"], AnyCase] = "constant"
+    clip_norm: Scheduled[Annotated[Positive | None, OrNone]] = 0.5
+    weight_decay: Scheduled[Weight] = 0.0
     epsilon: Annotated[Positive, Field(ge=1e-15)] = 1e-5
     decay: Annotated[Fraction, Field(lt=1)] = 0.999
     momentum: Annotated[Fraction, Field(lt=1)] = 0.9
+
+
+class Metric(NamedTuple):
+    """What picks the best policy: `return`, or a key of the last `info`."""
+
+    key: str
+    sign: int  # -1 if lower is better
+
+    @property
+    def tag(self) -> str:
+        return "eval/return" if self.key == "return" else f"eval_info/{self.key}"
+
+    def reaches(self, value: float | None, level: float | None) -> bool:
+        """Whether `value` is as good as `level`. None is the worst of all."""
+        return level is None or (value is not None and self.sign * value >= self.sign * level)
 
 
 class RunSettings(Section):
@@ -118,6 +152,11 @@ class RunSettings(Section):
     eval_episodes: Natural = 10
     eval_seed: Natural = 0
     eval_max_steps: Annotated[Count, Mark.CHANGEABLE] = 10_000
+    eval_metric: Annotated[str, Field(min_length=1), Mark.SHAPING] = "return"
+    max_seconds: Annotated[Positive | None, OrNone, Mark.CHANGEABLE] = None
+    patience: Annotated[Count | None, OrNone, Mark.CHANGEABLE] = None
+    target: Annotated[Number | None, OrNone, Mark.CHANGEABLE] = None
+    trackers: Annotated[list[Literal["mlflow"]], Mark.INCIDENTAL] = Field(default_factory=list)
     checkpoint_seconds: Annotated[Weight, Mark.INCIDENTAL] = 300.0
     init_from: Annotated[str | None, OrNone] = None
     device: Annotated[Any, Mark.INCIDENTAL] = "cpu"
@@ -127,6 +166,14 @@ class RunSettings(Section):
     histograms: Annotated[bool, Mark.INCIDENTAL] = False
     video: Annotated[bool, Mark.INCIDENTAL] = False
     profile: Annotated[bool, Mark.INCIDENTAL] = False
+
+    @field_validator("trackers", mode="before")
+    @classmethod
+    def _known_trackers(cls, names: Any) -> list[str]:
+        names = [] if names is None else names if isinstance(names, list | tuple) else [names]
+        if any(str(name).lower() != "mlflow" for name in names):
+            raise ValueError("The only tracker is mlflow")
+        return ["mlflow"] if names else []
 
     @field_validator("init_from", mode="before")
     @classmethod
@@ -151,6 +198,10 @@ class RunSettings(Section):
         if len({name.removesuffix(":0") for name in names}) < len(names):
             raise ValueError("Each device should be listed once")
         return names if len(names) > 1 else names[0]
+
+    @property
+    def metric(self) -> Metric:
+        return Metric(self.eval_metric.removeprefix("-"), -1 if self.eval_metric[0] == "-" else 1)
 
     @property
     def devices(self) -> list[str]:

@@ -8,17 +8,28 @@ from pydantic import Field, SerializeAsAny, field_validator
 from tfrl.config.algorithms import settings_class, spelt_plainly
 from tfrl.config.fields import Mark, Section
 from tfrl.config.rules import AlgorithmSettings
-from tfrl.config.sections import EnvSettings, NetworkSettings, OptimizerSettings, RunSettings
+from tfrl.config.sections import (
+    EnvSettings,
+    EvalEnvSettings,
+    NetworkSettings,
+    OptimizerSettings,
+    RunSettings,
+)
 
 
 class Config(Section):
     """Everything that defines a run. Keys that are left out are chosen when training starts."""
 
     env: EnvSettings
+    eval_env: EvalEnvSettings = Field(default_factory=EvalEnvSettings)
     algorithm: SerializeAsAny[AlgorithmSettings]
     network: NetworkSettings = Field(default_factory=NetworkSettings)
     optimizer: OptimizerSettings = Field(default_factory=OptimizerSettings)
     run: RunSettings = Field(default_factory=RunSettings)
+
+    @property
+    def evaluation_env(self) -> EnvSettings:
+        return self.eval_env.over(self.env)
 
     def keys_marked(self, *marks: Mark) -> set[str]:
         fields = {

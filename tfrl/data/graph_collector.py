@@ -1,11 +1,12 @@
 """The collect loop for envs in TensorFlow, which stays on the device."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from tfrl.data.exploration import Explorer
 from tfrl.data.rollout import Rollout
+from tfrl.envs.calls import EnvCall
 from tfrl.envs.graph.batched import BatchedGraphEnv
 from tfrl.envs.steps import RESET, TERMINATED, TRUNCATED
 from tfrl.graphs import repeat
@@ -66,6 +67,9 @@ class GraphCollector:
         running_return = records.running_return.get("value", tf.zeros_like(records.reward))
         steps = records.action, log_prob, records.reward, running_return
         return Rollout.of(inputs, start.memory, *steps, status=status)
+
+    def call_envs(self, call: EnvCall) -> list[Any]:
+        raise NotImplementedError("a graph env's rules are compiled")
 
     def state(self) -> State:
         return self._own_state() | {"env": self.env.state()}

@@ -22,7 +22,7 @@ class HostCollector:
 
     def __init__(self, explorer: Explorer, env: HostEnv) -> None:
         self._explorer, self._settings, self.env = explorer, explorer.settings, env
-        self.take_episodes, self.close = env.take_episodes, env.close
+        self.take_episodes, self.call_envs, self.close = env.take_episodes, env.call, env.close
         policy, shape = explorer.policy, (explorer.steps, env.count)
         with tf.device("/CPU:0"):
             start = policy.initial_inputs(env.count), policy.initial_memory(env.count)

@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 import gymnasium as gym
@@ -40,6 +40,13 @@ def name_of(make: EnvCallable) -> str:
     return f"{module}:{name}" if importable else UNNAMED
 
 
+class Callables(NamedTuple):
+    """The envs that came as Python objects."""
+
+    env: EnvCallable | None = None
+    eval_env: EnvCallable | None = None
+
+
 class EnvFactory:
     """Makes envs, here or, after it has been sent there, in another process."""
 
@@ -49,17 +56,17 @@ class EnvFactory:
         if settings.id == UNNAMED and make is None:
             raise InputError(
                 "This env was given as a Python callable, which cannot be stored. Give it again: "
-                "env= in Python, or --env MODULE:CALLABLE on the command line."
+                "env= or eval_env= in Python, or --env MODULE:CALLABLE on the command line."
             )
         self.settings = settings
-        self._make = make
+        self.make = make
         self.spec = spec or (None if make else _find_spec(settings.id))
         self._made: dict[int, gym.Env] = {}  # by id; holding each keeps its id from being reused
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Another process lacks what this one registered, unless the id says what to import, and
         # has another `__main__`. What is defined there is sent by value.
-        make, spec = self._make, self.spec
+        make, spec = self.make, self.spec
         if spec and str(spec.entry_point).startswith(_IN_SCRIPT):
             creator: Any = load_env_creator(str(spec.entry_point))
             spec = dataclasses.replace(spec, entry_point=creator)
@@ -119,7 +126,7 @@ class EnvFactory:
             _import_before_lookup(self.settings.id)
             return gym.make(self.spec, limit, disable_env_checker=True, **kwargs)
         else:
-            env = (self._make or imports.import_callable(self.settings.id))(**kwargs)
+            env = (self.make or imports.import_callable(self.settings.id))(**kwargs)
         if isinstance(env, GraphEnv):
             from tfrl.envs.graph.single import SingleGraphEnv
 

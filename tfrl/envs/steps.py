@@ -1,11 +1,12 @@
 """What every kind of env says about its steps and episodes."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from tfrl.envs.calls import EnvCall
 from tfrl.types import Arrays, State
 
 # The status of a step. A reset step ignores its action, and counts for nothing.
@@ -30,8 +31,14 @@ class EnvGroup(Protocol):
     def state(self) -> list[State]:
         """For each env, what `restore` needs to bring it back to where it is."""
 
-    def restore(self, states: list[State]) -> bool:
-        """Whether every env came back exactly. The others start a new episode."""
+    def restore(self, states: list[State], calls: Sequence[EnvCall] = ()) -> bool:
+        """Whether every env came back exactly. The others start a new episode.
+
+        All of them get the `calls` that had been made.
+        """
+
+    def call(self, call: EnvCall) -> list[Any]:
+        """Each env's result."""
 
     def close(self) -> None: ...
 

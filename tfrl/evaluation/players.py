@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from tfrl.envs import reading
+from tfrl.envs.probe import random_actions
 from tfrl.envs.steps import Steps
 from tfrl.errors import InputError
 from tfrl.inference import names
@@ -38,6 +39,20 @@ def policy_player(policy: "Policy", spaces: Spaces, stochastic: bool) -> Player:
         context = {names.PREVIOUS_REWARD: steps.reward, names.STATE: state}
         outputs = policy._run(spaces.unpack(steps.inputs) | context, stochastic)
         return outputs, outputs.get(names.NEXT_STATE)
+
+    return play
+
+
+def random_player(spaces: Spaces) -> Player:
+    generator = np.random.default_rng(0)
+
+    def play(steps: Steps, playing: np.ndarray, _: None) -> tuple[Arrays, None]:
+        actions = spaces.blank_actions(len(playing))
+        for row in np.flatnonzero(playing).tolist():
+            own = {name: rows[row : row + 1] for name, rows in steps.inputs.items()}
+            for name, [action] in random_actions(spaces, own, generator).items():
+                actions[name][row] = action
+        return actions, None
 
     return play
 

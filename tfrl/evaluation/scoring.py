@@ -32,6 +32,10 @@ class Evaluation:
     info: dict[str, float]
 
 
+def metric_of(evaluation: Evaluation, key: str) -> float | None:
+    return evaluation.mean_return if key == "return" else evaluation.info.get(key)
+
+
 def envs_to_open(factory: EnvFactory, episodes: int) -> int:
     """Several envs share each call of the policy, where the env is known to allow several."""
     entry_point = str(factory.spec.entry_point) if factory.spec else ""

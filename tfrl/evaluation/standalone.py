@@ -66,24 +66,23 @@ def _is_policy(policy: Any) -> bool:
 def _choose_env(
     policy: Any, env: str | EnvCallable | gym.Env | None, overrides: Mapping[str, Any]
 ) -> EnvFactory:
-    """The env that the policy was trained on, with its arguments, unless another is named."""
-    recorded = policy.metadata["env"] if _is_policy(policy) else {}
+    """The env that the policy was evaluated on, with its arguments, unless another is named."""
+    metadata = policy.metadata if _is_policy(policy) else {}
+    known = [metadata[key] for key in ("eval_env", "env") if key in metadata]
     env_id: str | None
     if env is not None and not isinstance(env, str):
         make = (lambda **_: env) if isinstance(env, gym.Env) else env
         env_id = name_of(make)
     else:
         make, env_id = None, env or overrides.get("env.id")
-    if env_id is None and not recorded:
+    if env_id is None and not known:
         raise InputError("Name the env to evaluate on.")
-
-    is_same = env_id is None or imports.absolute(env_id) == recorded.get("id")
-    if is_same and isinstance(env, gym.Env):
-        is_same = False
-    values = recorded if is_same else {"id": env_id, "count": 1}
-    if is_same and not policy._trusted:
-        _refuse_unnamed_code(recorded, env_id is not None, overrides)
-    return EnvFactory(load_env_settings(values, overrides), make)
+    same = [x for x in known if env_id is None or imports.absolute(env_id) == x["id"]]
+    if isinstance(env, gym.Env) or not same:
+        return EnvFactory(load_env_settings({"id": env_id, "count": 1}, overrides), make)
+    if not policy._trusted:
+        _refuse_unnamed_code(same[0], env_id is not None, overrides)
+    return EnvFactory(load_env_settings(same[0], overrides), make)
 
 
 def _refuse_unnamed_code(

@@ -3,18 +3,21 @@
 import dataclasses
 import json
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from tfrl import imports
 from tfrl.config.fields import Mark
 from tfrl.config.loading import dotted
 from tfrl.config.settings import Config
-from tfrl.envs.factory import UNNAMED
+from tfrl.envs.factory import UNNAMED, EnvCallable
 from tfrl.errors import InputError
+from tfrl.evaluation.scoring import Evaluation
 from tfrl.evaluation.standalone import evaluate_on
 from tfrl.inference.versions import newest_version
+from tfrl.metrics import HostMetrics
 from tfrl.runs.folder import RunFolder
 from tfrl.runtime import start_tensorflow
 
@@ -32,12 +35,18 @@ class Group:
     scores: list[float]
     mean: float
     interval: tuple[float, float] | None  # 95%; one seed has none
+    info: dict[str, float]  # the means over seeds of the numbers in the episodes' last `info`
 
 
-def compare(folders: Sequence[RunFolder], episodes: int, env: str | None = None) -> list[Group]:
+def compare(
+    folders: Sequence[RunFolder],
+    episodes: int,
+    env: str | EnvCallable | None = None,
+    overrides: Mapping[str, Any] | None = None,
+) -> list[Group]:
     """Every export plays the same episodes, from seeds past those that any run evaluated on.
 
-    `env` stands in where a run's env was a Python callable that could not be stored.
+    They play on each run's evaluation env, unless `env` or `overrides` say otherwise.
     """
     by_path = {folder.path.resolve(): folder for folder in folders}
     groups: dict[str, list[RunFolder]] = {}
@@ -45,20 +54,22 @@ def compare(folders: Sequence[RunFolder], episodes: int, env: str | None = None)
     for folder, config in configs.items():
         if newest_version(folder.saved_model) is None:
             raise InputError(f"{folder.path} has no export yet. Finish it with tfrl resume.")
-        if config.env.id == UNNAMED and env is None:
+        if config.evaluation_env.id == UNNAMED and not (env or "env.id" in (overrides or {})):
             raise InputError(
                 f"The env of {folder.path} was a Python callable, which cannot be stored. "
                 "Name it with --env MODULE:CALLABLE."
             )
         groups.setdefault(json.dumps(_what_is_learnt(config)), []).append(folder)
-    fresh = max(config.run.eval_seed + config.run.eval_episodes for config in configs.values())
-    seed = max(fresh, 10_000)
+    seed = first_fresh_seed(configs.values())
     settings = [json.loads(key) for key in groups]
 
     results = []
     for own, members in zip(settings, groups.values(), strict=True):
         members.sort(key=lambda folder: configs[folder].run.seed)
-        scores = [_score(folder, configs[folder], env, episodes, seed) for folder in members]
+        played = [score_export(folder, env, overrides or {}, episodes, seed) for folder in members]
+        scores, infos = [result.mean_return for result in played], HostMetrics()
+        for result in played:
+            infos.add(result.info)
         name, seeds = _name(own, settings), [configs[folder].run.seed for folder in members]
         if len(set(seeds)) < len(seeds):
             log.warning(f"{name} has a seed more than once, so its interval is too narrow.")
@@ -72,9 +83,14 @@ def compare(folders: Sequence[RunFolder], episodes: int, env: str | None = None)
                 scores=scores,
                 mean=float(np.mean(scores)),
                 interval=bootstrap_interval(scores) if len(scores) > 1 else None,
+                info=infos.take_means(),
             )
         )
     return results
+
+
+def first_fresh_seed(configs: Iterable[Config]) -> int:
+    return max(10_000, *(config.run.eval_seed + config.run.eval_episodes for config in configs))
 
 
 def bootstrap_interval(scores: Sequence[float]) -> tuple[float, float]:
@@ -95,20 +111,33 @@ def _what_is_learnt(config: Config) -> dict[str, Any]:
     }
 
 
-def _score(
-    folder: RunFolder, config: Config, stand_in: str | None, episodes: int, seed: int
-) -> float:
+def score_export(
+    folder: RunFolder,
+    env: str | EnvCallable | None,
+    overrides: Mapping[str, Any],
+    episodes: int,
+    seed: int,
+) -> Evaluation:
+    """Another env than the run's takes none of its arguments, unless it stands in for a lambda."""
     start_tensorflow()
     from tfrl.inference.restoring import from_export
 
     policy = from_export(newest_version(folder.saved_model) or folder.saved_model)
     # The run's own config names its env, which the export's metadata alone may not import.
-    env, limit = config.env, config.run.eval_max_steps
-    named = {f"env.{key}": getattr(env, key) for key in ("kwargs", "wrappers", "max_episode_steps")}
-    env_id = stand_in if env.id == UNNAMED else env.id
+    config = folder.read_config()
+    own, env = config.evaluation_env, env or overrides.get("env.id")
+    is_own = not isinstance(env, str) or own.id in (UNNAMED, imports.absolute(env))
+    named = {f"env.{key}": getattr(own, key) for key in ("kwargs", "wrappers", "max_episode_steps")}
+    limit = config.run.eval_max_steps if is_own and not overrides else None
     return evaluate_on(
-        policy, env_id, named, episodes=episodes, seed=seed, stochastic=False, max_steps=limit
-    ).mean_return
+        policy,
+        env or own.id,
+        (named if is_own else {}) | dict(overrides),
+        episodes=episodes,
+        seed=seed,
+        stochastic=False,
+        max_steps=limit,
+    )
 
 
 def _name(own: dict[str, Any], everyone: list[dict[str, Any]]) -> str:

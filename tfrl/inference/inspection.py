@@ -28,6 +28,8 @@ class Inspector:
     network: PolicyNetwork
     make_network: Callable[[], PolicyNetwork]  # a copy, for the user to keep
     make_agent: Callable[[], Agent]
+    is_live: bool = False  # whether the weights still change
+    _keras_model: keras.Model | None = None
 
     @functools.cached_property
     def value(self) -> Signature:
@@ -54,6 +56,8 @@ class Inspector:
         action: Any = {ACTION: tf.TensorSpec([1, network.codec.size], name=ACTION)}
         return on_raw_inputs(log_prob, network, network.actor_spaces, rows=1, **action)
 
-    @functools.cached_property
+    @property
     def keras_model(self) -> keras.Model:
-        return to_keras(self.make_network())
+        if self._keras_model is None or self.is_live:
+            self._keras_model = to_keras(self.make_network())
+        return self._keras_model

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tfrl.config.sections import EnvSettings, EvalEnvSettings
 from tfrl.errors import InputError
 from tfrl.inference import names
 from tfrl.leaves import MASK, Leaf
@@ -23,9 +24,15 @@ _ENV_KEYS = {"id", "kwargs", "wrappers", "max_episode_steps", "count"}
 def describe(checkpoint: State) -> Metadata:
     config = checkpoint["config"]
     spaces = spaces_from_json(checkpoint["spaces"]).without(config["network"]["critic_only"])
+    env, laid_over = EnvSettings(**config["env"]), EvalEnvSettings(**config["eval_env"])
+    eval_env, metric = (
+        laid_over.over(env).model_dump(include=_ENV_KEYS),
+        config["run"]["eval_metric"],
+    )
     return {
         "format_version": FORMAT_VERSION,
-        "env": {key: value for key, value in config["env"].items() if key in _ENV_KEYS},
+        "env": env.model_dump(include=_ENV_KEYS),
+        **({"eval_env": eval_env} if laid_over.is_given else {}),
         "spaces": spaces_to_json(spaces),
         "tensors": {
             role: [{"keys": list(leaf.path), "name": leaf.name} for leaf in leaves]
@@ -37,6 +44,7 @@ def describe(checkpoint: State) -> Metadata:
         "score": checkpoint["score"],
         "score_episodes": config["run"]["eval_episodes"],
         "score_seed": config["run"]["eval_seed"],
+        **({"eval_metric": metric, "metric": checkpoint["metric"]} if metric != "return" else {}),
     }
 
 

@@ -40,6 +40,17 @@ def from_network(
     )
 
 
+def from_agent(agent: Agent, header: State) -> Policy:
+    """The policy of a run in training."""
+
+    def copy() -> PolicyNetwork:
+        return rebuild_policy(header | {"learner": {"networks": agent.networks()}})
+
+    return from_network(
+        agent.policy, header, Inspector(agent.policy, copy, lambda: agent, is_live=True)
+    )
+
+
 def from_checkpoint(checkpoint: State) -> Policy:
     def rebuild_agent() -> Agent:
         agent = _rebuilt(Agent, checkpoint)

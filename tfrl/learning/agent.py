@@ -11,17 +11,18 @@ from tfrl.blame import blamed_on, is_built_in
 from tfrl.config.settings import Config
 from tfrl.data.rollout import Rollout
 from tfrl.errors import InputError
+from tfrl.learning import schedules
 from tfrl.learning.counters import Counters, GraphMetrics
 from tfrl.learning.learner import Context, Learner
 from tfrl.learning.optimizer import Optimizer
-from tfrl.learning.replicas import Replicas
+from tfrl.learning.replicas import Gradients, Replicas
 from tfrl.networks.layers import NoisyDense
 from tfrl.networks.normalizers import Moments, RewardNormalizer
 from tfrl.networks.policy import PolicyNetwork
 from tfrl.seeds import derive_seed
 from tfrl.spaces import Spaces
 from tfrl.types import State, Tensors
-from tfrl.variables import RandomStream, named_variables
+from tfrl.variables import RandomStream, named_variables, own_variable
 
 _STATEFUL_RANDOM = re.compile(
     "Random(Uniform|StandardNormal|Shuffle|Gamma|Poisson)|TruncatedNormal|Multinomial"
@@ -33,6 +34,7 @@ class NormalizerUpdate(NamedTuple):
 
     observations: dict[str, Moments]
     returns: Moments
+    largest_reward: tf.Tensor
     steps: tf.Tensor
 
 
@@ -55,8 +57,10 @@ class Agent:
         replicas = Replicas(another, config.run) if config.run.devices[1:] else None
         parts = self.policy, self.counters, self.metrics, self._random, replicas
         self._title = f"The algorithm '{config.algorithm.name}'"
+        self._settings = config.algorithm.model_copy()
+        self.largest_reward = own_variable(0.0)  # in size, and since this process began
         with blamed_on(self._title):
-            context = Context(config, config.algorithm, spaces, *parts)
+            context = Context(config, self._settings, spaces, *parts)
             self.learner: Learner = config.algorithm.learner_class()(context)
         self._resample_noise()
 
@@ -70,7 +74,8 @@ class Agent:
         """The learner's update, on a batch whose rewards have been scaled."""
         with blamed_on(self._title), tf.variable_creator_scope(_refuse_variable):
             try:
-                result = self.learner.update(batch)
+                with schedules.as_tensors(self._settings, self.counters):
+                    result = self.learner.update(batch)
             except tf.errors.OperatorNotAllowedInGraphError as error:
                 advice = "a tensor was used as a Python bool or list. Use tf.cond or tf.where"
                 raise TypeError(advice).with_traceback(error.__traceback__) from None
@@ -80,21 +85,32 @@ class Agent:
         self.counters.updates.assign_add(1)
         return result
 
-    def measure(self, inputs: Tensors, returns: tf.Tensor, valid: tf.Tensor) -> NormalizerUpdate:
-        observations = self.policy.normalizer.moments(inputs, valid)
+    def gradients(self, rollout: Rollout) -> Gradients:
+        """Of a learner whose `update` applies gradients that were computed elsewhere."""
+        learner: Any = self.learner
+        with schedules.as_tensors(self._settings, self.counters):
+            return learner.gradients(rollout)
+
+    def measure(
+        self, inputs: Tensors, reward: tf.Tensor, returns: tf.Tensor, valid: tf.Tensor
+    ) -> NormalizerUpdate:
         return NormalizerUpdate(
-            observations, Moments.of(returns, valid), tf.math.count_nonzero(valid)
+            self.policy.normalizer.moments(inputs, valid),
+            Moments.of(returns, valid),
+            tf.reduce_max(tf.abs(reward)),
+            tf.math.count_nonzero(valid),
         )
 
     def begin_rollout(self, rollout: Rollout) -> tuple[Rollout, NormalizerUpdate]:
         """The rollout with its rewards scaled for learning, and what it adds to the statistics."""
-        seen = self.measure(rollout.inputs, rollout.running_return, rollout.valid)
+        seen = self.measure(rollout.inputs, rollout.reward, rollout.running_return, rollout.valid)
         self.rewards.update(seen.returns)
         return rollout._replace(reward=self.rewards(rollout.reward)), seen
 
     def finish_rollout(self, seen: NormalizerUpdate) -> None:
         """This changes how the policy acts, so it waits until the rollout has been learnt from."""
         self.policy.normalizer.update(seen.observations)
+        self.largest_reward.assign(tf.maximum(self.largest_reward, seen.largest_reward))
         self.counters.steps.assign_add(seen.steps)
 
     def outcome(self) -> Tensors:
@@ -111,6 +127,10 @@ class Agent:
 
     def networks(self) -> dict[str, tf.Variable]:
         return self._variables(skip=(Optimizer, keras.optimizers.Optimizer))
+
+    def shared_variables(self) -> list[tf.Variable]:
+        """What a copy needs in order to compute this agent's gradients."""
+        return [*self.networks().values(), self.counters.steps]
 
     def state(self) -> State:
         networks = self.networks()

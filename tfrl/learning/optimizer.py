@@ -1,4 +1,4 @@
-"""A Keras optimiser with the gradient clip and the learning-rate schedule."""
+"""A Keras optimiser with the gradient clip, the weight decay and the learning-rate schedule."""
 
 import functools
 import itertools
@@ -9,6 +9,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfrl.learning import schedules
 from tfrl.learning.learner import Context
 from tfrl.learning.replicas import Gradients
 from tfrl.losses import step_weights
@@ -31,7 +32,7 @@ class Optimizer(Stored):
             raise ValueError("an Optimizer needs weights to train. Build the layer first")
         context.trained.update(id(variable.value) for variable in self.variables)
         settings = self._settings = context.config.optimizer
-        self._first_rate = settings.learning_rate if learning_rate is None else learning_rate
+        self._rate = settings.learning_rate if learning_rate is None else learning_rate
         if context.config.optimizer.name == "adam":
             self._keras = keras.optimizers.Adam(
                 self.learning_rate, settings.momentum, settings.decay, settings.epsilon
@@ -44,9 +45,7 @@ class Optimizer(Stored):
         self._keras.build(self.variables)
 
     def learning_rate(self) -> tf.Tensor:
-        if self._settings.schedule == "linear":
-            return self._first_rate * (1 - self._context.counters.progress())
-        return tf.constant(self._first_rate)
+        return schedules.learning_rate(self._rate, self._settings.schedule, self._context.counters)
 
     def minimize(self, loss: tf.Tensor, tape: tf.GradientTape) -> tf.Tensor:
         """One step on a loss that the tape saw. Returns the gradient's norm before the clip."""
@@ -88,9 +87,15 @@ class Optimizer(Stored):
 
     def _apply(self, gradients: Sequence[tf.Tensor]) -> tf.Tensor:
         norm = tf.linalg.global_norm(gradients)
-        if limit := self._settings.clip_norm:
+        settings, counters = self._settings, self._context.counters
+        if settings.clip_norm:
+            limit = tf.maximum(schedules.current(settings.clip_norm, counters), 1e-30)
             shrink = limit / tf.maximum(norm, limit)
             gradients = [gradient * shrink for gradient in gradients]
+        if settings.weight_decay:  # decoupled (arXiv 1711.05101)
+            share = self.learning_rate() * schedules.current(settings.weight_decay, counters)
+            for variable in filter(_is_matrix, self.variables):
+                variable.assign_sub(share * variable.value)
         self._keras.apply(gradients, self.variables)
         return norm
 
@@ -135,6 +140,10 @@ class Optimizer(Stored):
         pairs = zip(found, variables, strict=True)
         dense = [tf.zeros_like(v) if x is None else tf.convert_to_tensor(x) for x, v in pairs]
         return dense, loss, metrics
+
+
+def _is_matrix(variable: keras.Variable) -> bool:
+    return len(variable.shape) > 1 and variable.name != "bias"
 
 
 def _trainable(network: Any) -> list[keras.Variable]:

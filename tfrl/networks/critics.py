@@ -23,7 +23,7 @@ class TwinDense(keras.Layer):
         limit = 1 / math.sqrt(input_shape[-1])
         uniform = keras.initializers.RandomUniform(-limit, limit)
         self.kernel = self.add_weight(shape=(2, input_shape[-1], self._units), initializer=uniform)
-        self.bias = self.add_weight(shape=(2, 1, self._units), initializer="zeros")
+        self.bias = self.add_weight(shape=(2, 1, self._units), initializer="zeros", name="bias")
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
         return self._activation(tf.matmul(inputs, self.kernel) + self.bias)

@@ -14,6 +14,14 @@ from tfrl.errors import InputError, nearest
 from tfrl.leaves import NATURE_CNN_SMALLEST_SIDE, Leaf, is_image, shorter_side
 from tfrl.runtime import core_count
 
+_CODE_KEYS = (
+    "env.id",
+    "env.wrappers",
+    "eval_env.id",
+    "eval_env.wrappers",
+    "algorithm.name",
+    "network.torso",
+)
 _MOST_WAITING_WORKERS = 32
 # What workers must save to pay for themselves, with a margin: in each step of all envs, and in all.
 _ROUND_TRIP_SECONDS = 4e-4
@@ -43,7 +51,7 @@ def resolve(
     """
     is_given = "network.encoder" in given_keys(request)
     encoders = _encoders(request.network, is_given, facts.spaces.observations)
-    config = load_config(request, {"network.encoder": encoders} | _absolute_paths(request))
+    config = load_config(request, {"network.encoder": encoders} | absolute_paths(request))
     for settings in type(config.algorithm).__mro__:
         config = with_defaults(config, vars(settings).get("prefers", {}))
     config = with_defaults(config, _from_env(config, factory, facts))
@@ -59,13 +67,12 @@ def uses_convolutions(config: Config) -> bool:
     return bool(config.network.torso) or any(encoder != "mlp" for encoder in encoders)
 
 
-def _absolute_paths(config: Config) -> dict[str, Any]:
-    torso = config.network.torso
+def absolute_paths(config: Config) -> dict[str, Any]:
+    """The keys that name code, such that it is found from any working directory."""
     return {
-        "env.id": factories.absolute(config.env.id),
-        "env.wrappers": list(map(factories.absolute, config.env.wrappers)),
-        "algorithm.name": factories.absolute(config.algorithm.name),
-        "network.torso": torso and factories.absolute(torso),
+        key: list(map(factories.absolute, x)) if isinstance(x, list) else factories.absolute(x)
+        for key, x in dotted(config.model_dump()).items()
+        if x and key in _CODE_KEYS
     }
 
 
@@ -100,7 +107,7 @@ def _fitting_encoder(leaf: Leaf) -> str:
 
 
 def _from_env(config: Config, factory: EnvFactory, facts: EnvFacts) -> dict[str, Any]:
-    chosen: dict[str, Any] = {"run.eval_max_steps": facts.time_limit or config.run.eval_max_steps}
+    chosen: dict[str, Any] = {}
     if factory.is_atari:
         chosen["algorithm.clip_rewards"] = True
     if any(inputs.is_convolved(leaf, config.network) for leaf in facts.spaces.observations):

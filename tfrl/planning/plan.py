@@ -1,19 +1,22 @@
 """Everything that can be known about a run before TensorFlow starts."""
 
 import dataclasses
+import importlib.util
 import socket
 from pathlib import Path
+from typing import Any
 
 import gymnasium as gym
 
 from tfrl.config.loading import dotted, load_config
 from tfrl.config.sections import NetworkSettings
 from tfrl.config.settings import Config
-from tfrl.envs.factory import EnvCallable, EnvFactory
+from tfrl.envs.factory import Callables, EnvFactory
 from tfrl.envs.probe import EnvFacts, probe
-from tfrl.errors import InputError, import_extra
+from tfrl.errors import InputError, import_extra, missing_extra
 from tfrl.evaluation.video import open_drawing_env
 from tfrl.planning.defaults import given_keys, resolve, with_defaults
+from tfrl.planning.evaluation import check_evaluation, evaluation_factory, probe_eval_env
 from tfrl.planning.limits import check_limits
 from tfrl.runs.folder import RunFolder
 from tfrl.runs.space_json import spaces_from_json
@@ -32,6 +35,8 @@ class Plan:
     config: Config
     factory: EnvFactory
     facts: EnvFacts
+    eval_factory: EnvFactory
+    eval_facts: EnvFacts
     parent: State | None = None  # the checkpoint of `run.init_from`
     spare_env: gym.Env | None = None  # the probed env, kept if it may be the only one there can be
 
@@ -43,13 +48,13 @@ class Plan:
 
 def make_plan(
     request: Config,
-    make: EnvCallable | None = None,
+    callables: Callables = Callables(),  # noqa: B008
     *,
     resuming: bool = False,
     has_callbacks: bool = False,
 ) -> Plan:
     """Try the env, choose what the config leaves out, and refuse what cannot work."""
-    config, parent = request, None
+    config, parent, make = request, None, callables.env
     if request.run.init_from:
         path = Path(request.run.init_from).expanduser().resolve()
         config = load_config(request, {"run.init_from": str(path)})
@@ -60,18 +65,37 @@ def make_plan(
     if "run.device" in given_keys(config) and config.run.devices == ["cpu"]:
         hide_gpus()  # an env in TensorFlow starts it as it is tried
     factory = EnvFactory(config.env, make)
-    env = factory()
+    env: Any = factory()
     try:
         facts = probe(env, factory)
-        config = resolve(config, factory, facts, may_be_reached=has_callbacks or bool(make))
+        eval_facts = facts
+        if config.eval_env.is_given:
+            env.close()  # in case there can be only one at a time
+            env, eval_facts = (
+                None,
+                probe_eval_env(config, evaluation_factory(config, callables), facts),
+            )
+        if eval_facts.time_limit:
+            config = with_defaults(config, {"run.eval_max_steps": eval_facts.time_limit})
+        config = resolve(config, factory, facts, may_be_reached=has_callbacks or any(callables))
         check_limits(config, factory, facts)
         if parent:
             _check_parent(parent, config, facts)
     except BaseException:
-        env.close()
+        if env is not None:
+            env.close()
         raise
     factory = EnvFactory(config.env, make)
-    plan = Plan(request, config, factory, facts, parent, env)
+    plan = Plan(
+        request,
+        config,
+        factory,
+        facts,
+        evaluation_factory(config, callables),
+        eval_facts,
+        parent,
+        env,
+    )
     instances = config.env.count * (config.algorithm.actor_count or 1)
     alone = instances == 1 and config.env.backend == "sync" and not config.run.cluster
     if (
@@ -81,13 +105,14 @@ def make_plan(
     ):
         plan.close()
 
+    check_evaluation(config, evaluation_factory(config, callables), eval_facts)
     if config.run.cluster:
         import_extra("ray", "cluster", "run.cluster")
         _check_reachable(config.run.cluster)
     if config.run.video:
-        if not config.run.eval_episodes:
-            raise InputError("run.video records an evaluation, and run.eval_episodes is 0.")
-        open_drawing_env(EnvFactory(config.env, make)).close()
+        open_drawing_env(evaluation_factory(config, callables)).close()
+    if config.run.trackers and not importlib.util.find_spec("mlflow"):
+        raise missing_extra("mlflow", "run.trackers")
     return plan
 
 

@@ -26,9 +26,10 @@ _ANNOUNCED_KEYS = (
 )
 
 
-def announce(plan: Plan) -> None:
+def announce(plan: Plan, of_machine: bool = True) -> None:
     values, given = dotted(plan.config.model_dump()), given_keys(plan.request)
     chosen = [key for key in _ANNOUNCED_KEYS if key in values and key not in given]
+    chosen = [key for key in chosen if of_machine or key not in MACHINE_KEYS]
     if plan.config.env.backend != "subprocess" and "env.workers" in chosen:
         chosen.remove("env.workers")
     for section in dict.fromkeys(key.partition(".")[0] for key in chosen):
@@ -39,6 +40,12 @@ def announce(plan: Plan) -> None:
         log.info(f"  {describe_input(leaf, plan.config)}")
     if source := plan.facts.spaces.mask_source:
         log.info(f"  action_mask: from the env's {source}")
+    if plan.config.run.target is not None:
+        key, sign = plan.config.run.metric
+        side = "higher" if sign > 0 else "lower"
+        log.info(
+            f"  The run ends once an evaluation's {key} is {plan.config.run.target:g} or {side}."
+        )
     if plan.facts.has_graph_form and "env.backend" in chosen:
         log.info("  This env has a graph form: env.backend=graph would be much faster.")
 

@@ -1,1 +1,1 @@
-"""The run folder, its checkpoints and TensorBoard logs, and the progress display."""
+"""The run folder, with its checkpoints and logs."""

@@ -33,6 +33,7 @@ class RunFolder:
         self.config_file = self.path / "config.yaml"
         self.tensorboard = self.path / "tensorboard"
         self.saved_model = self.path / "saved_model"
+        self.metrics_file = self.path / "metrics.csv"
         self._summary_file = self.path / "summary.json"
         self._checkpoint_folder = self.path / "checkpoints"
         self.checkpoints = Checkpoints(self._checkpoint_folder)
@@ -41,6 +42,12 @@ class RunFolder:
     def existing(cls, path: str | os.PathLike[str]) -> "RunFolder":
         folder = cls(path)
         if not folder.holds_run:
+            if folder.seed_runs():
+                raise InputError(
+                    f"{folder.path} is a folder of seeds. Name one run, such as "
+                    f"{folder.seed_runs()[0].path}, or continue them all with tfrl train --seeds "
+                    "--resume."
+                )
             problem = "has no config.yaml and checkpoints" if folder.path.exists() else "is missing"
             raise InputError(f"There is no run at {folder.path}: the folder {problem}.")
         return folder
@@ -59,14 +66,20 @@ class RunFolder:
     def holds_run(self) -> bool:
         return self.config_file.is_file() and self._checkpoint_folder.is_dir()
 
+    def of_seed(self, seed: int) -> "RunFolder":
+        return RunFolder(self.path / f"seed-{seed}")
+
+    def seed_runs(self) -> list["RunFolder"]:
+        return [run for run in map(RunFolder, sorted(self.path.glob("seed-*"))) if run.holds_run]
+
     def check_free(self) -> None:
         if self.holds_run:
             raise InputError(
                 f"{self.path} holds a run already. Continue it with --resume, "
                 "or choose another --out."
             )
-        ours = (self.config_file, self._summary_file, self.tensorboard, self.saved_model)
-        for path in (*ours, *self._checkpoint_folder.glob("*")):
+        ours = (self.config_file, self._summary_file, self.metrics_file)
+        for path in (*ours, self.tensorboard, self.saved_model, *self._checkpoint_folder.glob("*")):
             if path.exists():
                 raise InputError(
                     f"A run in {self.path} would overwrite {path}. Choose another --out."
@@ -105,6 +118,7 @@ class RunFolder:
         if any(self._checkpoint_folder.iterdir()):
             return
         self.config_file.unlink()
+        self.metrics_file.unlink(missing_ok=True)
         self._checkpoint_folder.rmdir()
         shutil.rmtree(self.tensorboard, ignore_errors=True)
         if remove_folder:

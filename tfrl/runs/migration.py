@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from tfrl.config.settings import Config
 from tfrl.errors import InputError
 from tfrl.leaves import Pack
 from tfrl.runs.space_json import spaces_from_json
@@ -44,7 +45,8 @@ _OPTIMIZERS = {
 def upgrade(checkpoint: State) -> State:
     if checkpoint["format_version"] > 1:
         return checkpoint
-    checkpoint["config"]["network"] |= {"torso": None, "critic_only": []}
+    checkpoint["config"] = Config.model_validate(checkpoint["config"]).model_dump()
+    checkpoint["metric"] = checkpoint["score"]
     packs = [pack for pack in spaces_from_json(checkpoint["spaces"]).packs if not pack.is_lone]
     for pack in packs:
         _pack_statistics(checkpoint["learner"]["networks"]["policy"]["scaler"], pack)

@@ -11,6 +11,7 @@ import tensorflow as tf
 from tfrl.config.loading import load_config
 from tfrl.data.exploration import Explorer
 from tfrl.data.rollout import Rollout
+from tfrl.envs.calls import EnvCall
 from tfrl.graphs import graph_function
 from tfrl.learning.agent import Agent, NormalizerUpdate, make_policy
 from tfrl.metrics import Sums
@@ -24,6 +25,7 @@ from tfrl.variables import named_variables
 class Weights(NamedTuple):
     version: int  # the number of updates behind them
     vector: np.ndarray  # networks and normalisers, as float32
+    calls: tuple[EnvCall, ...] = ()  # all that the envs should have had by now
 
 
 class FlatGradients(NamedTuple):
@@ -56,14 +58,16 @@ class LocalActor:
         with tf.device("/CPU:0"):
             agent = self._agent = Agent(config, spaces) if sends_gradients else None
             policy = agent.policy if agent else make_policy(config, spaces)
-            self._variables = [*(agent.networks() if agent else named_variables(policy)).values()]
+            self._variables = (
+                agent.shared_variables() if agent else [*named_variables(policy).values()]
+            )
             explorer = Explorer(config, policy, stream=(start, index))
             collector = open_collector(plan, explorer, start, index)
             self._pull = Program(self._assign, tf.TensorSpec([None]), jit=False)
         self._env, self._collect = collector.env, as_arrays(collector, config.run.jit)
         self.interrupt, self.close = self._env.interrupt, self._env.close
         self._gradients = graph_function(self._gradients_of, jit=config.run.jit)
-        self._version = -1
+        self._version, self._call, self._calls_made = -1, collector.call_envs, 0
 
     def work(self, weights: Weights) -> ActorOutput:
         started = time.perf_counter()
@@ -71,6 +75,9 @@ class LocalActor:
             if weights.version != self._version or self._agent:
                 self._pull(weights.vector)
                 self._version = weights.version
+            for call in weights.calls[self._calls_made :]:
+                self._call(call)
+                self._calls_made += 1
             rollout = self._collect()
             episodes = self._env.take_episodes()
             payload = self._gradients(rollout) if self._agent else rollout
@@ -85,7 +92,7 @@ class LocalActor:
     def _gradients_of(self, rollout: Rollout) -> FlatGradients:
         agent: Any = self._agent
         rollout, seen = agent.begin_rollout(rollout)
-        gradients, metrics = agent.learner.gradients(rollout)
+        gradients, metrics = agent.gradients(rollout)
         return FlatGradients(flatten(gradients), metrics, seen)
 
 

@@ -5,9 +5,11 @@ import itertools
 import threading
 import time
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
+from tfrl.envs.calls import EnvCall
 from tfrl.metrics import HostMetrics, Sums
 from tfrl.planning.plan import Plan
 from tfrl.trainers.actor import Actor, ActorOutput, LocalActor, Weights
@@ -59,7 +61,7 @@ class ActorPool:
             thread.start()
 
     def publish(self, vector: np.ndarray) -> None:
-        self.weights = Weights(self.weights.version + 1, vector)
+        self.weights = Weights(self.weights.version + 1, vector, self.weights.calls)
 
     def log_lag(self, output: ActorOutput) -> None:
         self._metrics.add({"actors/policy_lag": self.weights.version - output.version})
@@ -69,10 +71,17 @@ class ActorPool:
         self.changed.wait_for(lambda: self._stopping or is_ready())
         return not self._stopping
 
+    def call_envs(self, call: EnvCall) -> list[Any]:
+        """It travels with the weights, so each actor makes it before its next rollout on them."""
+        self.weights = self.weights._replace(calls=(*self.weights.calls, call))
+        return []
+
     def state(self) -> State:
-        return {}  # the actors' envs are not saved
+        return {"calls": self.weights.calls}  # the actors' envs are not saved
 
     def restore(self, state: State) -> bool:
+        for call in state.get("calls", ()):
+            self.call_envs(EnvCall(*call))
         return False
 
     def take_episodes(self) -> Sums:

@@ -134,12 +134,13 @@ class ReplayCollector:
         self._closing = contextlib.ExitStack()
         self._closing.callback(self._collector.close)
         self.take_episodes, self.close = self._collector.take_episodes, self._closing.close
+        self.call_envs = self._collector.call_envs
 
     def collect(self) -> None:
         rollout = self._collect()
         # Only what the normalisers read crosses to the device.
         measured = {name: rollout.inputs[name] for name in self._agent.policy.normalizer.measured}
-        parts = measured, rollout.running_return, rollout.valid
+        parts = measured, rollout.reward, rollout.running_return, rollout.valid
         self._count = self._count or Program(self._add_to_counts, *specs_like(parts), jit=self._jit)
         self._count(*parts)
         self.replay.add(rollout)
@@ -176,10 +177,8 @@ class ReplayCollector:
         self.pending_updates = state["pending_updates"]
         return self._collector.restore(state["collector"])
 
-    def _add_to_counts(
-        self, inputs: Tensors, running_return: tf.Tensor, valid: tf.Tensor
-    ) -> Tensors:
-        seen = self._agent.measure(inputs, running_return, valid)
+    def _add_to_counts(self, *parts: Any) -> Tensors:
+        seen = self._agent.measure(*parts)
         self._agent.rewards.update(seen.returns)
         self._agent.finish_rollout(seen)
         return {}

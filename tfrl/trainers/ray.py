@@ -45,7 +45,7 @@ class Cluster:
     def make_actor(
         self, plan: Plan, sends_gradients: bool, start: int, index: int
     ) -> "RemoteActor":
-        plan = dataclasses.replace(plan, parent=None, spare_env=None)
+        plan = dataclasses.replace(plan, eval_factory=plan.factory, parent=None, spare_env=None)
         hosted = ray.remote(_HostedActor).options(
             num_cpus=1,
             max_restarts=plan.config.env.max_restarts,

@@ -23,7 +23,7 @@ class SharedNetworkTrainer:
         self._is_open = False
         self._until_steps = self._deadline = 0.0
         self._apply = graph_function(self._apply_gradients, jit=plan.config.run.jit)
-        self._shared = [*agent.networks().values()]
+        self._shared = agent.shared_variables()
         weights = Weights(int(agent.counters.updates), flatten(self._shared).numpy())
         self.source = ActorPool(plan, start, weights, metrics, self._receive, sends_gradients=True)
         self.prepare = self.source.start

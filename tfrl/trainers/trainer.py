@@ -1,10 +1,11 @@
 """What the training loop needs of each way of feeding the update."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import Any, Protocol
 
 from tfrl.config.sections import RunSettings
 from tfrl.data.rollout import Rollout
+from tfrl.envs.calls import EnvCall
 from tfrl.graphs import graph_function
 from tfrl.learning.agent import Agent
 from tfrl.metrics import Sums
@@ -19,6 +20,9 @@ class Source(Protocol):
 
     def take_episodes(self) -> Sums:
         """The episodes that ended since the last call. This raises any failure of the envs."""
+
+    def call_envs(self, call: EnvCall) -> list[Any]:
+        """Each env's result, where the call can be made at once."""
 
     def state(self) -> State: ...
 

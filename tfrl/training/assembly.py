@@ -1,6 +1,7 @@
 """Putting a run together from its plan, afresh or from a checkpoint, and taking it apart."""
 
 import contextlib
+import functools
 import logging
 import pkgutil
 import shlex
@@ -13,22 +14,25 @@ import tensorflow as tf
 from tfrl.blame import blamed_on, is_built_in
 from tfrl.errors import InputError, RunError
 from tfrl.inference import names
-from tfrl.inference.restoring import from_network
+from tfrl.inference.restoring import from_agent
 from tfrl.inference.signatures import make_signature
 from tfrl.learning.agent import Agent, make_policy
 from tfrl.metrics import HostMetrics
 from tfrl.planning.plan import Plan
-from tfrl.runs.display import Display
 from tfrl.runs.folder import RunFolder
+from tfrl.runs.logs import Logs
 from tfrl.runs.migration import named_state
-from tfrl.runs.progress import Callback
 from tfrl.runs.space_json import spaces_from_json
-from tfrl.runs.summary_writer import SummaryWriter
 from tfrl.seeds import derive_seed
-from tfrl.training.checkpointer import Checkpointer, LoopState
+from tfrl.training.checkpointer import Checkpointer
+from tfrl.training.controls import Controls
+from tfrl.training.diagnosis import Diagnosis
+from tfrl.training.display import Display
 from tfrl.training.evaluator import Evaluator
 from tfrl.training.fine_tuning import inheriting_agent
 from tfrl.training.loop import Loop
+from tfrl.training.loop_state import LoopState
+from tfrl.training.progress import Callback
 from tfrl.training.signals import Stopped, StopRequest
 from tfrl.types import State
 from tfrl.variables import assign_all
@@ -63,20 +67,19 @@ def run_training(
                 state.exact_resume = False
             trainer.prepare()
             checkpointer = Checkpointer(plan, folder, agent, state)
+            live_policy = functools.cache(lambda: from_agent(agent, checkpointer.header()))
             evaluator = None
             if config.run.eval_episodes:
-                policy = from_network(agent.policy, checkpointer.header())
-                evaluator = closing(Evaluator(plan, policy, stop.check))
-
+                evaluator = closing(Evaluator(plan, live_policy(), stop.check))
             folder.write_config(config)
-            writer = closing(
-                SummaryWriter(folder.tensorboard, checkpoint["tensorboard"] if checkpoint else {})
+            logs = closing(Logs(config, folder, checkpoint, state.key))
+            loop = Loop(
+                *(config, agent, trainer, metrics, evaluator, checkpointer, logs),
+                Diagnosis(plan, agent, state),
+                Controls(live_policy, logs, source, config.env.backend),
+                closing(Display(state.steps, config.run.steps)),
+                *(state, stop, callbacks),
             )
-            if not checkpoint or checkpoint["config"] != config.model_dump():
-                writer.config(config, state.steps)
-            display = closing(Display(state.steps, config.run.steps))
-            parts = agent, trainer, metrics, evaluator, checkpointer, writer, display
-            loop = Loop(config, *parts, state, stop, callbacks)
             with _explained(folder, state, stop):
                 if not checkpoint:
                     loop.save()

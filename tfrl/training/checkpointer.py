@@ -14,22 +14,10 @@ from tfrl.learning.agent import Agent
 from tfrl.planning.plan import Plan
 from tfrl.runs.folder import RunFolder
 from tfrl.runs.space_json import spaces_to_json
+from tfrl.training.loop_state import LoopState
 from tfrl.types import State
 
 _PACKAGES = ("tfrl", "tensorflow", "keras", "gymnasium", "numpy")
-
-
-@dataclasses.dataclass
-class LoopState:
-    """Where the loop stands. It is saved in each checkpoint."""
-
-    steps: int = 0
-    seconds: float = 0.0
-    logged_at: int = 0
-    evaluated_at: int | None = None
-    episode_return: float | None = None
-    last_return: float | None = None
-    exact_resume: bool = True
 
 
 class Checkpointer:
@@ -41,21 +29,24 @@ class Checkpointer:
         }
         self._versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
         best = folder.checkpoints.best()
-        self.best_return: float | None = best["score"] if best else None
+        self._metric = plan.config.run.metric
+        self.best_return, self._best_metric = (
+            (best["score"], best["metric"]) if best else (None, None)
+        )
 
     def header(self) -> State:
         """What every checkpoint says about its policy."""
         state = self._state
         is_scored = state.evaluated_at == state.steps
-        score = state.last_return if is_scored else None
-        return self._about | {"steps": state.steps, "score": score}
+        score, metric = (state.last_return, state.last_metric) if is_scored else (None, None)
+        return self._about | {"steps": state.steps, "score": score, "metric": metric}
 
-    def keep_if_best(self, score: float) -> None:
+    def keep_if_best(self) -> None:
         """A tie goes to the later policy, which has trained for longer."""
-        if self.best_return is None or score >= self.best_return:
+        if self._metric.reaches(self._state.last_metric, self._best_metric):
             networks = {"learner": {"networks": self._agent.networks()}}
             self._folder.checkpoints.save_best(self.header() | networks)
-            self.best_return = score
+            self.best_return, self._best_metric = self._state.last_return, self._state.last_metric
 
     def save(self, trainer: State, tensorboard: State) -> None:
         learner, state = self._agent.state(), self._state
@@ -64,14 +55,14 @@ class Checkpointer:
         parts = {"learner": learner, "trainer": trainer, "tensorboard": tensorboard}
         loop = {"loop": dataclasses.asdict(state)}
         self._folder.checkpoints.save(state.steps, self.header() | parts | loop)
-        self.summarize(finished=False)
+        self.summarize(stopped_by=None)
 
     def export(self) -> None:
         best = self._folder.checkpoints.best()
         last = self.header() | {"learner": {"networks": self._agent.networks()}}
         export_checkpoint(best or last, self._folder.saved_model, force=True)
 
-    def summarize(self, *, finished: bool) -> dict[str, Any]:
+    def summarize(self, *, stopped_by: str | None) -> dict[str, Any]:
         state = self._state
         summary = {
             "steps": state.steps,
@@ -80,8 +71,11 @@ class Checkpointer:
             "steps_per_second": state.steps / state.seconds if state.seconds else 0.0,
             "best_return": self.best_return,
             "last_return": state.last_return,
+            "best_metric": self._best_metric,
             "exact_resume": state.exact_resume,
-            "finished": finished,
+            "finished": stopped_by not in (None, "callback"),
+            "stopped_by": stopped_by,
+            "notices": list(state.notices.values()),
             "versions": self._versions | {"python": platform.python_version()},
         }
         self._folder.write_summary(summary)

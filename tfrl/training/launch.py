@@ -9,15 +9,16 @@ from typing import Any
 from tfrl.config.fields import Mark
 from tfrl.config.loading import dotted, load_config
 from tfrl.config.settings import Config
-from tfrl.envs.factory import EnvCallable
+from tfrl.envs.factory import Callables
 from tfrl.errors import InputError
 from tfrl.planning.defaults import given_keys
 from tfrl.planning.plan import MACHINE_KEYS, Plan, make_plan
 from tfrl.planning.report import announce
 from tfrl.runs.folder import Run, RunFolder
-from tfrl.runs.progress import Callback
 from tfrl.runtime import paused_garbage_collection
 from tfrl.trainers import devices
+from tfrl.training.loop_state import LoopState
+from tfrl.training.progress import Callback
 from tfrl.training.signals import deferred_signals
 from tfrl.types import State
 
@@ -28,7 +29,7 @@ Callbacks = Sequence[Callback]
 
 def start(
     request: Config,
-    make: EnvCallable | None,
+    callables: Callables,
     out: Path,
     callbacks: Callbacks,
     *,
@@ -37,10 +38,11 @@ def start(
 ) -> Run:
     folder = RunFolder(out)
     if or_resume and folder.holds_run:
-        return _resume_same(request, make, folder, callbacks)
+        check_same(request, callables, folder)
+        return resume(folder, {}, callables, callbacks)
     if not number_if_taken:
         folder.check_free()
-    with contextlib.closing(make_plan(request, make, has_callbacks=bool(callbacks))) as plan:
+    with contextlib.closing(make_plan(request, callables, has_callbacks=bool(callbacks))) as plan:
         is_new = number_if_taken or not folder.path.exists()
         folder = RunFolder.unused(out) if number_if_taken else folder
         with folder.locked():
@@ -56,7 +58,7 @@ def start(
 
 
 def resume(
-    folder: RunFolder, overrides: Mapping[str, Any], make: EnvCallable | None, callbacks: Callbacks
+    folder: RunFolder, overrides: Mapping[str, Any], callables: Callables, callbacks: Callbacks
 ) -> Run:
     with folder.locked():
         config, summary = folder.read_config(dict(overrides)), folder.read_summary()
@@ -70,24 +72,30 @@ def resume(
         checkpoint = folder.checkpoints.last()
         if checkpoint:
             _refuse_changes(config, load_config(checkpoint["config"]), folder)
+            limit = LoopState(**checkpoint["loop"]).limit_reached(config.run)
+            if summary.get("finished") and limit:
+                log.warning(
+                    f"{folder.path} has reached its run.{limit}. To continue, change that with "
+                    "tfrl resume --set."
+                )
+                return Run(folder.path, summary)
         elif summary.get("steps") or folder.checkpoints.best():
             raise InputError(
                 f"{folder.path} has trained, but its step checkpoints are gone. "
                 "Start a new run from its best policy with run.init_from."
             )
-        with contextlib.closing(make_plan(config, make, resuming=bool(checkpoint))) as plan:
+        with contextlib.closing(make_plan(config, callables, resuming=bool(checkpoint))) as plan:
             fall_back = checkpoint is not None and "run.device" not in overrides
             return _train(plan, folder, checkpoint, callbacks, fall_back=fall_back)
 
 
-def _resume_same(
-    request: Config, make: EnvCallable | None, folder: RunFolder, callbacks: Callbacks
-) -> Run:
+def check_same(request: Config, callables: Callables, folder: RunFolder) -> None:
+    """Refuse to continue a run that has another config."""
     stored, given = folder.read_config(), given_keys(request)
     inherited = dotted({"network": stored.network.model_dump()}) if request.run.init_from else {}
     defaults = {key: value for key, value in inherited.items() if key not in given}
     with folder.locked():  # another process may hold an env of which there can be only one
-        plan = make_plan(load_config(request, defaults), make, resuming=True)
+        plan = make_plan(load_config(request, defaults), callables, resuming=True)
         plan.close()
     asked, found = dotted(plan.config.model_dump()), dotted(stored.model_dump())
     may_drift = {*MACHINE_KEYS, *stored.keys_marked(Mark.INCIDENTAL), "run.eval_every"}
@@ -98,7 +106,6 @@ def _resume_same(
                 f"{folder.path} holds a run with another config: {key} is {found.get(key)} there "
                 f"and {asked[key]} here. {advice}."
             )
-    return resume(folder, {}, make, callbacks)
 
 
 def _refuse_changes(config: Config, saved: Config, folder: RunFolder) -> None:

@@ -11,14 +11,18 @@ import tensorflow as tf
 
 from tfrl.config.settings import Config
 from tfrl.errors import RunError
+from tfrl.evaluation.scoring import Evaluation, metric_of
 from tfrl.learning.agent import Agent
 from tfrl.metrics import HostMetrics
-from tfrl.runs.display import Display
-from tfrl.runs.progress import Callback, Progress
-from tfrl.runs.summary_writer import SummaryWriter
+from tfrl.runs.logs import Logs
 from tfrl.trainers.trainer import Trainer
-from tfrl.training.checkpointer import Checkpointer, LoopState
+from tfrl.training.checkpointer import Checkpointer
+from tfrl.training.controls import Controls
+from tfrl.training.diagnosis import Diagnosis
+from tfrl.training.display import Display
 from tfrl.training.evaluator import Evaluator
+from tfrl.training.loop_state import LoopState
+from tfrl.training.progress import Callback, Progress, connected
 from tfrl.training.signals import StopRequest
 
 _PROFILED_UPDATES = 5
@@ -32,7 +36,9 @@ class Loop:
     metrics: HostMetrics
     evaluator: Evaluator | None
     checkpointer: Checkpointer
-    writer: SummaryWriter
+    logs: Logs
+    diagnosis: Diagnosis
+    controls: Controls
     display: Display
     state: LoopState
     stop: StopRequest
@@ -42,32 +48,39 @@ class Loop:
         self._ticked = self._saved = time.monotonic()
         self._last_log = self.state.steps, self._ticked, int(self.agent.counters.updates)
         self._wants_profile = self.config.run.profile
+        self.metrics.merge(self.state.new_sums)
 
     def run(self) -> dict[str, Any]:
         """Train to the end, export, and return the summary."""
-        self._train()
+        stopped_by = self._train()
         if self.state.evaluated_at != self.state.steps:
-            self._evaluate()
+            self._evaluate(is_due=False)
         self.save()
         self.checkpointer.export()
-        return self.checkpointer.summarize(finished=self.state.steps >= self.config.run.steps)
+        self.logs.finish()
+        return self.checkpointer.summarize(stopped_by=stopped_by)
 
     def save(self) -> None:
         self._tick()
-        self.checkpointer.save(self.trainer.source.state(), self.writer.state())
+        self.state.new_sums = self.metrics.peek()
+        self.checkpointer.save(self.trainer.source.state(), self.logs.tensorboard.state())
         self._saved = time.monotonic()
 
-    def _train(self) -> None:
+    def _train(self) -> str:
+        """What ended it."""
         settings, state = self.config.run, self.state
         if settings.init_from and state.evaluated_at is None:
             self._evaluate()
         while True:
             if state.steps >= self._next_evaluation():
                 self._evaluate()
-            if state.steps >= self._next_log() > state.logged_at and not self._log():
-                return
-            if state.steps >= settings.steps:
-                return
+            self._tick()
+            limit = state.limit_reached(settings)
+            is_log_due = limit or state.steps >= self._next_log()
+            if is_log_due and state.steps > state.logged_at and not self._log():
+                return limit or "callback"
+            if limit:
+                return limit
             self._check_for_signal()
             if time.monotonic() - self._saved >= settings.checkpoint_seconds:
                 self.save()
@@ -106,25 +119,28 @@ class Loop:
     def _profile(self) -> None:
         self._wants_profile = False
         last = int(self.agent.counters.updates) + _PROFILED_UPDATES
-        with tf.profiler.experimental.Profile(str(self.writer.folder)):
+        with tf.profiler.experimental.Profile(str(self.logs.tensorboard.folder)):
             while self.agent.counters.updates < last and self.state.steps < self.config.run.steps:
                 self._check_for_signal()
                 with tf.profiler.experimental.Trace("update", step_num=self.state.steps, _r=1):
                     self._advance(self.state.steps + 1)
 
-    def _evaluate(self) -> None:
+    def _evaluate(self, is_due: bool = True) -> None:
         if self.evaluator is None:
             return
-        state = self.state
+        state, settings = self.state, self.config.run
         with self._saving_on_failure():
-            result = self.evaluator.evaluate()
-            if self.config.run.video:
-                self.writer.clip(*self.evaluator.clip(), state.steps)
+            result, at_bounds = self.evaluator.evaluate()
+            self.diagnosis.after_evaluation(result, at_bounds, self.evaluator.random_returns)
+            if settings.video:
+                self.logs.tensorboard.clip(*self.evaluator.clip(), state.steps)
         state.evaluated_at, state.last_return = state.steps, result.mean_return
-        scalars = {"eval/return": result.mean_return, "eval/length": result.mean_length}
-        scalars |= {f"eval_info/{key}": value for key, value in result.info.items()}
-        self.writer.scalars(scalars, state.steps)
-        self.checkpointer.keep_if_best(result.mean_return)
+        state.last_metric = metric_of(result, settings.metric.key)
+        if is_due:
+            state.count_evaluation(settings)
+            state.new_evaluation = dataclasses.asdict(result)
+        self.logs.scalars(_scalars_of(result), state.steps)
+        self.checkpointer.keep_if_best()
 
     def _log(self) -> bool:
         """Log, and say whether every callback lets the run continue."""
@@ -139,10 +155,13 @@ class Loop:
         }
         state.episode_return = metrics.get("episode/return", state.episode_return)
         state.logged_at = state.steps
-        self.writer.scalars(metrics, state.steps)
+        self.logs.scalars(metrics, state.steps)
+        self.diagnosis.after_log(metrics)
         if self.config.run.histograms:
-            self.writer.histograms(self.agent.networks(), state.steps)
+            self.logs.tensorboard.histograms(self.agent.networks(), state.steps)
 
+        evaluation = Evaluation(**state.new_evaluation) if state.new_evaluation else None
+        state.new_evaluation = None
         progress = Progress(
             steps=state.steps,
             total_steps=self.config.run.steps,
@@ -151,10 +170,11 @@ class Loop:
             episode_return=state.episode_return,
             eval_return=state.last_return,
             best_return=self.checkpointer.best_return,
-            metrics=metrics,
+            metrics=metrics | (_scalars_of(evaluation) if evaluation else {}),
+            evaluation=evaluation,
         )
         self.display.show(progress)
-        with self._saving_on_failure():
+        with self._saving_on_failure(), connected(progress, self.controls):
             answers = [callback(progress) for callback in self.callbacks]
         return all(answer is None or answer for answer in answers)
 
@@ -174,3 +194,8 @@ class Loop:
     def _tick(self) -> None:
         before, self._ticked = self._ticked, time.monotonic()
         self.state.seconds += self._ticked - before
+
+
+def _scalars_of(result: Evaluation) -> dict[str, float]:
+    scalars = {"eval/return": result.mean_return, "eval/length": result.mean_length}
+    return scalars | {f"eval_info/{key}": value for key, value in result.info.items()}

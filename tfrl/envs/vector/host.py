@@ -1,7 +1,10 @@
 """A group of Gymnasium envs, with the episode totals and any delay of rewards added."""
 
+from typing import Any
+
 import numpy as np
 
+from tfrl.envs.calls import EnvCall
 from tfrl.envs.steps import RESET, EnvGroup, Steps
 from tfrl.metrics import HostMetrics, Sums
 from tfrl.types import Arrays, State
@@ -15,6 +18,7 @@ class HostEnv:
         self._starts = np.zeros(count, np.int64)  # the step at which each episode began
         self._episodes = HostMetrics()
         self._is_interrupted = False
+        self.calls: list[EnvCall] = []
 
     def step(self, actions: Arrays, active: np.ndarray | None = None) -> Steps:
         if self._is_interrupted:
@@ -35,16 +39,24 @@ class HostEnv:
             self._episodes.add(info, "info/")
         return steps
 
+    def call(self, call: EnvCall) -> list[Any]:
+        results = self._group.call(call)
+        self.calls.append(call)
+        return results
+
     def take_episodes(self) -> Sums:
         return self._episodes.take()
 
     def state(self) -> State:
         envs = {str(row): state for row, state in enumerate(self._group.state())}
-        return {"returns": self._returns, "lengths": self._steps - self._starts, "envs": envs}
+        episodes = {"returns": self._returns, "lengths": self._steps - self._starts}
+        return episodes | {"envs": envs, "calls": self.calls}
 
     def restore(self, state: State) -> bool:
         self._returns[:], self._starts[:] = state["returns"], self._steps - state["lengths"]
-        return self._group.restore([state["envs"][str(row)] for row in range(self.count)])
+        self.calls = [EnvCall(*call) for call in state.get("calls", ())]
+        envs = [state["envs"][str(row)] for row in range(self.count)]
+        return self._group.restore(envs, self.calls)
 
     def interrupt(self) -> None:
         """Make a rollout on another thread end at its next step, by raising."""

@@ -1,9 +1,13 @@
 """A group of envs in their own vector form, such as ale-py's."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import gymnasium as gym
 import numpy as np
 
 from tfrl.envs import reading
+from tfrl.envs.calls import EnvCall
 from tfrl.envs.steps import RESET, RUNNING, TERMINATED, TRUNCATED, Steps, numbers_in
 from tfrl.envs.vector.sync import GroupSpec
 from tfrl.errors import EnvCrash, InputError, RunError
@@ -39,8 +43,11 @@ class NativeGroup:
     def state(self) -> list[State]:
         return [{"untouched": self._over is None}] * self._envs.num_envs
 
-    def restore(self, states: list[State]) -> bool:
+    def restore(self, states: list[State], calls: Sequence[EnvCall] = ()) -> bool:
         return all(state.get("untouched") for state in states)
+
+    def call(self, call: EnvCall) -> list[Any]:
+        raise NotImplementedError("a vector form has no envs to call")
 
     def close(self) -> None:
         self._envs.close()

@@ -11,8 +11,10 @@ from typing import IO, Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
+from tfrl.envs.calls import EnvCall
 from tfrl.envs.steps import Steps
 from tfrl.envs.vector.sync import GroupSpec, SyncGroup
+from tfrl.errors import EnvCrash, InputError
 from tfrl.types import Arrays
 
 
@@ -61,12 +63,21 @@ class WorkersGroup:
         whole: GroupSpec,
         rows: slice,
         own: GroupSpec,
+        calls: list[EnvCall],
     ) -> None:
         self._arrays = SharedArrays.over(file, whole, rows)
         for name, blank in own.spaces.blank_inputs(1).items():
             self._arrays.inputs[name][:] = blank
         group = self._group = SyncGroup.make(factory, own, self._arrays.inputs)
         self.state, self.restore, self.close = group.state, group.restore, group.close
+        group.restore([{}] * group.count, calls)
+
+    def call(self, call: EnvCall) -> list[Any] | Exception:
+        """A failure is returned, so that these envs are still there for the last checkpoint."""
+        try:
+            return self._group.call(call)
+        except (InputError, EnvCrash) as error:
+            return error
 
     def step(self) -> list[dict[str, float]] | None:
         actions = {name: array.copy() for name, array in self._arrays.actions.items()}

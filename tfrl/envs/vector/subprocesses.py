@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tfrl.envs.calls import EnvCall
 from tfrl.envs.factory import EnvFactory
 from tfrl.envs.steps import Steps
 from tfrl.envs.vector import remote
@@ -34,6 +35,7 @@ class SubprocessGroup:
         self._settings = factory.settings
         self._restarts = 0
         self._closed = False
+        self._calls: list[EnvCall] = []  # for a worker that starts late
         self._spec, self._file = spec, nameless_file()
         self._arrays = SharedArrays.over(self._file.fileno(), spec)
         self._shares = []
@@ -64,14 +66,24 @@ class SubprocessGroup:
             states += own if share.worker is asked else [{}] * len(own)  # lost with it
         return states
 
-    def restore(self, states: list[State]) -> bool:
+    def restore(self, states: list[State], calls: Sequence[EnvCall] = ()) -> bool:
+        self._calls = list(calls)
         for share in self._shares:
-            share.worker.ask("restore", states[share.rows])
+            share.worker.ask("restore", states[share.rows], calls)
         exact = []
         for share in self._shares:
             steps = sum(state.get("length", 0) + 2 for state in states[share.rows])
             exact.append(share.worker.answer(min(self._settings.step_timeout * steps, 86_400)))
         return all(exact)
+
+    def call(self, call: EnvCall) -> list[Any]:
+        for share in self._shares:
+            share.worker.ask("call", call)
+        answers = [self._answer(share, ("call", call)) for share in self._shares]
+        for failure in (answer for answer in answers if isinstance(answer, Exception)):
+            raise failure
+        self._calls.append(call)
+        return [result for answer in answers for result in answer]
 
     def close(self) -> None:
         self._closed = True
@@ -90,7 +102,9 @@ class SubprocessGroup:
             f"s {spec.first_index} to {last}" if spec.seeds[1:] else f" {last}"
         )
         file = self._file.fileno()
-        build = functools.partial(WorkersGroup, self._factory, file, self._spec, rows, spec)
+        build = functools.partial(
+            WorkersGroup, self._factory, file, self._spec, rows, spec, self._calls
+        )
         return remote.Worker(f"The worker with {envs} of {spec.name}", build, spec.seeds[0], file)
 
     def _answer(self, share: _Share, request: tuple[Any, ...]) -> Any:

@@ -1,5 +1,6 @@
 """A group of Gymnasium envs stepped one after another in this process."""
 
+import collections
 import contextlib
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
@@ -10,6 +11,7 @@ import numpy as np
 from gymnasium.wrappers import TimeLimit
 
 from tfrl.envs import reading
+from tfrl.envs.calls import EnvCall
 from tfrl.envs.global_generators import OwnGlobalGenerators
 from tfrl.envs.steps import RESET, RUNNING, TERMINATED, TRUNCATED, Steps, numbers_in
 from tfrl.errors import EnvCrash, RunError
@@ -40,6 +42,7 @@ class _Episode:
     seed: int | None  # the seed of its next reset, if that is to be seeded
     start: State = dataclasses.field(default_factory=dict)  # the seed or generator it began with
     actions: list[Arrays] = dataclasses.field(default_factory=list)  # those of the whole group
+    call_steps: list[int] = dataclasses.field(default_factory=list)  # its length at each call
     length: int = 0
     over: bool = True
 
@@ -54,6 +57,7 @@ class SyncGroup:
         self._envs = [TimeLimit(env, spec.max_steps) for env in envs] if spec.max_steps else envs
         self._spec, self.count = spec, len(envs)
         self._episodes = [_Episode(seed) for seed in spec.seeds]
+        self._primed: set[int] = set()
         self._inputs = inputs or spec.spaces.blank_inputs(len(envs))
         self._leaves = spec.spaces.unpack(self._inputs)
         # The usual observation is one float array with no mask, and needs no more than a copy.
@@ -95,18 +99,40 @@ class SyncGroup:
     def state(self) -> list[State]:
         return [self._state_of(row) for row in range(len(self._envs))]
 
-    def restore(self, states: list[State]) -> bool:
-        exact = [self._replay(row, state) for row, state in enumerate(states)]
+    def restore(self, states: list[State], calls: Sequence[EnvCall] = ()) -> bool:
+        exact = []
+        for row, state in enumerate(states):
+            waiting = collections.deque(calls)
+            exact.append(self._replay(row, state, waiting))
+            for call in waiting:
+                self._call(row, call)
         return all(exact)
+
+    def call(self, call: EnvCall) -> list[Any]:
+        results = [self._call(row, call) for row in range(self.count)]
+        for episode in self._episodes:
+            episode.call_steps.append(episode.length)
+        return results
 
     def close(self) -> None:
         for env in self._envs:
             env.close()
 
+    def _call(self, row: int, call: EnvCall) -> Any:
+        self._prime(row, self._episodes[row].seed or 0)
+        return call.on(self._envs[row], self._spec.name)
+
+    def _prime(self, row: int, seed: int | None) -> None:
+        """An env may count on having been reset before anything else is asked of it."""
+        if row not in self._primed:
+            self._primed.add(row)
+            self._envs[row].reset(seed=seed)
+
     def _reset(self, row: int) -> None:
         env, episode = self._envs[row], self._episodes[row]
         seed, episode.seed = episode.seed, None
-        episode.actions, episode.length, episode.over = [], 0, False
+        episode.actions, episode.call_steps, episode.length, episode.over = [], [], 0, False
+        self._primed.add(row)
         episode.start = {"generator": _generator_state(env)} if seed is None else {"seed": seed}
         observation, info = env.reset(seed=seed)
         self._observe(row, observation, info)
@@ -167,6 +193,7 @@ class SyncGroup:
         return {
             "start": episode.start,
             "length": episode.length,
+            "call_steps": list(episode.call_steps),
             "actions": {
                 leaf.name: np.array([step[leaf.name][row] for step in episode.actions], leaf.dtype)
                 for leaf in self._spec.spaces.actions
@@ -174,26 +201,39 @@ class SyncGroup:
             "inputs": {name: array[row, ...].copy() for name, array in self._leaves.items()},
         }
 
-    def _replay(self, row: int, state: State) -> bool:
-        """Play an episode again from its start, and see if it leads to the saved observation."""
+    def _replay(self, row: int, state: State, calls: collections.deque[EnvCall]) -> bool:
+        """Play an episode again from its start, and see if it leads to the saved observation.
+
+        Each of the `calls` is taken, and made, at the step where it was made before.
+        """
         env, episode, count = self._envs[row], self._episodes[row], len(self._envs)
         if "start" not in state:
             episode.seed = state.get("next_seed", episode.seed)
             return "next_seed" in state
         fresh_seed, episode.seed = episode.seed, state["start"].get("seed")
+        call_steps = state.get("call_steps", [])
+
+        def call_up_to(step: int) -> None:
+            while len(calls) > sum(later > step for later in call_steps):
+                self._call(row, calls.popleft())
+
         try:
             if episode.seed is None:
-                env.reset(seed=fresh_seed)
+                self._prime(row, fresh_seed)
+            call_up_to(-1)
+            if episode.seed is None:
                 env.np_random.bit_generator.state = state["start"]["generator"]
             self._reset(row)
             for step, action in enumerate(self._spec.spaces.action_rows(state["actions"])):
                 if episode.over:
                     break
+                call_up_to(step)
                 as_batch = {
                     name: np.broadcast_to(array[step], (count, *array.shape[1:]))
                     for name, array in state["actions"].items()
                 }
                 self._step_rows([row], [action] * count, as_batch)
+            episode.call_steps = call_steps
             exact = episode.length == state["length"] and all(
                 np.array_equal(self._leaves[name][row], saved)
                 for name, saved in state["inputs"].items()

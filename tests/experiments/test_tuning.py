@@ -147,17 +147,9 @@ def test_a_failed_trial_or_a_killed_search_loses_nothing_else(tmp_path):
 
 @pytest.mark.slow
 def test_twelve_trials_mend_a_poor_config(tmp_path):
-    poor = {"optimizer.learning_rate": 1e-6, "algorithm.gamma": 0.5, "algorithm.epochs": 1}
-    result = tfrl.tune(
-        {},
-        algo="ppo",
-        env="CartPole-v1",
-        steps=20_000,
-        overrides=poor,
-        trials=12,
-        jobs=2,
-        out=tmp_path,
-    )
+    poor = {"optimizer.learning_rate": 0.3, "algorithm.gamma": 0.5}
+    task = {"algo": "ppo", "env": "CartPole-v1", "steps": 20_000}
+    result = tfrl.tune({}, **task, overrides=poor, trials=12, jobs=2, out=tmp_path)
     print(result)
     assert result.is_clear_gain
     assert result.best.mean > result.finalists[0].mean + 200

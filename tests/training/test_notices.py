@@ -6,6 +6,8 @@ from tests.inspecting import stop_at
 TOYS, ENVS = "tests.toy_envs", "tests.experiment_envs"
 RUN = {"run__steps": 2000, "run__eval_every": 400, "run__eval_episodes": 10}
 QUICKLY = {"optimizer__learning_rate": 0.01}
+UNSTABLE = {"algorithm__critic_learning_rate": 3, "algorithm__tau": 1, "algorithm__gamma": 0.9}
+UNSTABLE |= {"network__hidden": [16, 16]}
 
 DESERVED = {
     "No episode has ended": ("a2c", f"{TOYS}:Forever", {"run__eval_max_steps": 10}),
@@ -13,11 +15,7 @@ DESERVED = {
     "entropy collapsed": ("ppo", "CartPole-v1", {"optimizer__learning_rate": 1}),
     "at their bounds": ("ppo", f"{ENVS}:Throttle", {"optimizer__learning_rate": 0.03}),
     "critic explains nothing": ("ppo", f"{ENVS}:Lottery", {}),
-    "values diverge": (
-        "sac",
-        "Pendulum-v1",
-        {"algorithm__critic_learning_rate": 3, "run__eval_episodes": 0},
-    ),
+    "values diverge": ("sac", "Pendulum-v1", UNSTABLE | {"run__eval_episodes": 0}),
     "far below training": ("ppo", f"{ENVS}:Costly", QUICKLY | {"eval_env__kwargs": {"pay": -1}}),
     "no better than random": ("ppo", f"{ENVS}:Lottery", {}),
 }

@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from typing import IO, Any
+from typing import IO, cast
 
 import cloudpickle
 
@@ -101,7 +101,7 @@ class _Process:
             env=dict.fromkeys(_THREAD_VARIABLES, str(cores)) | os.environ,
             start_new_session=True,  # Ctrl-C is for the parent
         )
-        self._input: Any = self._process.stdin
+        self._input = cast(IO[bytes], self._process.stdin)
         self._reader = threading.Thread(
             target=self._relay, args=[self._process.stdout], daemon=True
         )

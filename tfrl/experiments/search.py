@@ -79,7 +79,7 @@ class Search:
         """The user's config, and then the best of the other trials that ran to their end."""
         own, *others = self._study.trials
         complete = [x for x in others if x.state == TrialState.COMPLETE and x.params != own.params]
-        complete.sort(key=lambda trial: -self._metric.sign * trial.value)
+        complete.sort(key=lambda trial: -self._metric.sign * trial.values[0])
         distinct = {json.dumps(x.params, sort_keys=True): x for x in reversed(complete)}.values()
         best = [x for x in complete if x in distinct][:most]
         return [

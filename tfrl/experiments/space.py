@@ -92,10 +92,9 @@ class Space:
             raise InputError(f"'{key}' is {form!r}; expected {_FORMS}.") from None
         if low >= high or (log and low <= 0):
             raise InputError(f"'{key}' needs a low below its high{', and above 0' if log else ''}.")
-        is_whole = type(form["low"]) is type(form["high"]) is int and not isinstance(
-            own, float | dict
-        )
-        if is_whole or (type(own) is int and not _is_argument(key)):
+        looks_whole = type(form["low"]) is type(form["high"]) is int
+        is_whole = type(own) is int and not _is_argument(key)
+        if is_whole or (looks_whole and not isinstance(own, float | dict)):
             low, high = round(low), round(high)
             self.distributions[key] = IntDistribution(low, high, log)
         else:

@@ -71,10 +71,8 @@ def make_plan(
         eval_facts = facts
         if config.eval_env.is_given:
             env.close()  # in case there can be only one at a time
-            env, eval_facts = (
-                None,
-                probe_eval_env(config, evaluation_factory(config, callables), facts),
-            )
+            env = None
+            eval_facts = probe_eval_env(config, evaluation_factory(config, callables), facts)
         if eval_facts.time_limit:
             config = with_defaults(config, {"run.eval_max_steps": eval_facts.time_limit})
         config = resolve(config, factory, facts, may_be_reached=has_callbacks or any(callables))
@@ -85,17 +83,8 @@ def make_plan(
         if env is not None:
             env.close()
         raise
-    factory = EnvFactory(config.env, make)
-    plan = Plan(
-        request,
-        config,
-        factory,
-        facts,
-        evaluation_factory(config, callables),
-        eval_facts,
-        parent,
-        env,
-    )
+    factory, eval_factory = EnvFactory(config.env, make), evaluation_factory(config, callables)
+    plan = Plan(request, config, factory, facts, eval_factory, eval_facts, parent, env)
     instances = config.env.count * (config.algorithm.actor_count or 1)
     alone = instances == 1 and config.env.backend == "sync" and not config.run.cluster
     if (

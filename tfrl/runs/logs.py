@@ -25,8 +25,10 @@ class Logs:
         self._trackers = [MLflowTracker(config, folder.path, key) for _ in config.run.trackers]
 
     def scalars(self, values: Mapping[str, float], step: int) -> None:
-        for place in (self.tensorboard, self._table, *self._trackers):
-            place.scalars(values, step)
+        self.tensorboard.scalars(values, step)
+        self._table.scalars(values, step)
+        for tracker in self._trackers:
+            tracker.scalars(values, step)
 
     def finish(self) -> None:
         for tracker in self._trackers:

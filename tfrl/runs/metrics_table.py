@@ -20,6 +20,8 @@ class MetricsTable:
 
     def __init__(self, path: Path, kept_steps: int) -> None:
         self._path = path
+        self._columns: dict[str, str] = {}
+        self._last: Row = {}
         try:
             rows = [row for row in read_rows(path) if row["step"] <= kept_steps]
         except ValueError as error:
@@ -45,7 +47,7 @@ class MetricsTable:
         self._last = row
 
     def _rewrite(self, rows: list[Row]) -> None:
-        self._columns = {name: name for row in [{"step": 0}, *rows] for name in row}
+        self._columns = {"step": "step"} | {name: name for row in rows for name in row}
         with replacing(self._path) as file:
             file.write(self._lines([self._columns, *rows[:-1]]))
             self._last_start, self._last = file.tell(), rows[-1] if rows else {}

@@ -28,11 +28,9 @@ class Checkpointer:
             "spaces": spaces_to_json(plan.facts.spaces),
         }
         self._versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
-        best = folder.checkpoints.best()
+        best = folder.checkpoints.best() or {}
         self._metric = plan.config.run.metric
-        self.best_return, self._best_metric = (
-            (best["score"], best["metric"]) if best else (None, None)
-        )
+        self.best_return, self._best_metric = best.get("score"), best.get("metric")
 
     def header(self) -> State:
         """What every checkpoint says about its policy."""

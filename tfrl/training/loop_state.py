@@ -12,9 +12,7 @@ from tfrl.metrics import Sums
 class LoopState:
     """It is saved in each checkpoint."""
 
-    key: str = dataclasses.field(
-        default_factory=lambda: uuid.uuid4().hex
-    )  # the run's, for trackers
+    key: str = dataclasses.field(default_factory=lambda: uuid.uuid4().hex)  # for trackers
     steps: int = 0
     seconds: float = 0.0
     logged_at: int = 0

@@ -1,0 +1,79 @@
+env:
+  id: tests.toy_envs:Masked
+  kwargs: {}
+  wrappers: []
+  count: 2
+  backend: sync
+  workers: 2
+  max_episode_steps: null
+  delay_rewards: false
+  step_timeout: 60.0
+  max_restarts: 3
+  resume_replay_steps: 10000
+eval_env:
+  id: null
+  kwargs: {}
+  wrappers: null
+  max_episode_steps: null
+algorithm:
+  name: ppo
+  gamma: 0.99
+  rollout_steps: 16
+  normalize_rewards: true
+  clip_rewards: false
+  gae_lambda: 0.95
+  entropy_weight:
+    start: 0.02
+    end: 0.0
+  value_weight: 0.5
+  epochs: 2
+  minibatches: 2
+  clip_range: 0.2
+  target_kl: null
+network:
+  hidden:
+  - 3
+  activation: tanh
+  shared: false
+  normalize_observations: true
+  encoder: mlp
+  torso: null
+  critic_only: []
+  memory: gru
+  memory_size: 3
+  previous_action: true
+  previous_reward: false
+  noisy: false
+  sigma_init: 0.5
+  log_std_init: 0.0
+optimizer:
+  name: adam
+  learning_rate: 0.0003
+  schedule: cosine
+  clip_norm: 0.5
+  weight_decay: 0.01
+  epsilon: 1.0e-05
+  decay: 0.999
+  momentum: 0.9
+run:
+  steps: 120
+  seed: 0
+  log_every: 40
+  eval_every: 2000
+  eval_episodes: 2
+  eval_seed: 0
+  eval_max_steps: 10000
+  eval_metric: return
+  max_seconds: null
+  patience: null
+  target: null
+  trackers: []
+  checkpoint_seconds: 300.0
+  init_from: null
+  device: cpu
+  jit: false
+  deterministic: false
+  cluster: null
+  histograms: false
+  video: false
+  profile: false

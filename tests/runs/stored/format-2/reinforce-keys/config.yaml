@@ -1,0 +1,78 @@
+env:
+  id: tests.toy_envs:many_keys
+  kwargs: {}
+  wrappers: []
+  count: 2
+  backend: sync
+  workers: 2
+  max_episode_steps: 5
+  delay_rewards: false
+  step_timeout: 60.0
+  max_restarts: 3
+  resume_replay_steps: 10000
+eval_env:
+  id: null
+  kwargs: {}
+  wrappers: null
+  max_episode_steps: null
+algorithm:
+  name: reinforce
+  gamma: 0.99
+  rollout_steps: 5
+  normalize_rewards: false
+  clip_rewards: false
+  entropy_weight: 0.0
+  minibatches: 1
+network:
+  hidden:
+  - 3
+  activation: tanh
+  shared: false
+  normalize_observations: true
+  encoder:
+    '0': mlp
+    '1': mlp
+    '2': mlp
+    '3': mlp
+    '4': mlp
+    '5': mlp
+  torso: null
+  critic_only: []
+  memory: none
+  memory_size: 64
+  previous_action: false
+  previous_reward: false
+  noisy: false
+  sigma_init: 0.5
+  log_std_init: 0.0
+optimizer:
+  name: adam
+  learning_rate: 0.003
+  schedule: constant
+  clip_norm: 0.5
+  weight_decay: 0.0
+  epsilon: 1.0e-05
+  decay: 0.999
+  momentum: 0.9
+run:
+  steps: 120
+  seed: 0
+  log_every: 40
+  eval_every: 2000
+  eval_episodes: 2
+  eval_seed: 0
+  eval_max_steps: 5
+  eval_metric: return
+  max_seconds: null
+  patience: null
+  target: null
+  trackers: []
+  checkpoint_seconds: 300.0
+  init_from: null
+  device: cpu
+  jit: false
+  deterministic: false
+  cluster: null
+  histograms: false
+  video: false
+  profile: false

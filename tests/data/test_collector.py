@@ -4,7 +4,7 @@ import pytest
 import tensorflow as tf
 
 from tests import toy_envs
-from tests.inspecting import collect_from, plan_for, same_arrays, snapshot
+from tests.inspecting import collect_from, last_checkpoint, plan_for, same_arrays, snapshot
 from tfrl.data import pipelines
 from tfrl.data.exploration import Explorer
 from tfrl.graphs import graph_function
@@ -112,3 +112,12 @@ def test_unrolls_are_regrouped_whole():
         for each in (rollouts, list(batches.take(2)))
     ]
     assert all(map(np.array_equal, *joined))
+
+
+def test_compiling_the_update_leaves_a_seed_its_noise(train):
+    runs = (
+        train("ppo", "Pendulum-v1", run__jit=jit, run__eval_episodes=0) for jit in (True, False)
+    )
+    first, second = (last_checkpoint(run.path)["learner"]["networks"] for run in runs)
+    for name, weights in first.items():
+        np.testing.assert_allclose(weights, second[name], rtol=1e-3, atol=1e-4)

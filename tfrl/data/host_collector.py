@@ -76,10 +76,11 @@ class HostCollector:
 
     def draw(self) -> Tensors:
         """A rollout's noise and seeds, with the weights if NumPy is to act."""
+        counter = self._explorer.random.counter.read_value()
         noise, seeds = self._explorer.draw()
         variables = self._in_numpy.variables if self._in_numpy else ()
         weights = {str(n): variable.read_value() for n, variable in enumerate(variables)}
-        return weights | {"noise": noise, "seeds": seeds}
+        return weights | {"noise": noise, "seeds": seeds, "counter": counter}
 
     def specs(self) -> Rollout:
         return specs_like(self._rollout(self._memory))
@@ -87,16 +88,14 @@ class HostCollector:
     def state(self) -> State:
         returns = {"value": self._last_return} if self._settings.normalize_rewards else {}
         carry = {"inputs": self._last, "memory": self._memory, "running_return": returns}
-        carry["drawn"] = {name: self.drawn[name] for name in ("noise", "seeds") if self.drawn}
-        return carry | {"random": self._explorer.random.counter, "env": self.env.state()}
+        counter = self.drawn.get("counter", self._explorer.random.counter)  # before unused draws
+        return carry | {"random": counter, "env": self.env.state()}
 
     def restore(self, state: State) -> bool:
         """Whether the envs came back exactly. If not, their next step is a reset step."""
         _copy(state["inputs"], self._last)
         self._memory = state["memory"]
         self._last_return[:] = state["running_return"].get("value", 0)
-        if state["drawn"]:
-            self.drawn = self._begin() | state["drawn"]
         self._explorer.random.counter.assign(state["random"])
         return self.env.restore(state["env"])
 

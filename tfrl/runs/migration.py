@@ -62,7 +62,6 @@ def upgrade(checkpoint: State) -> State:
             if arrays and prefix + pack.first.name in arrays:
                 parts = [(arrays.pop(prefix + leaf.name), leaf.size) for leaf in pack.leaves]
                 arrays[prefix + pack.name] = np.hstack([x.reshape(-1, size) for x, size in parts])
-        collector["drawn"] = {}
         if "credit" in trainer:
             trainer["pending_updates"] = trainer.pop("credit")
         else:

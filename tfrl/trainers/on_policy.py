@@ -1,5 +1,6 @@
 """On-policy training, which collects and updates in turn."""
 
+import functools
 import time
 
 import tensorflow as tf
@@ -37,12 +38,14 @@ class HostTrainer:
         self._waiting: list[Rollout] = []
 
     def prepare(self) -> None:
+        @functools.partial(graph_function, jit=self._settings.is_one_program)
         def learn(rollout: Rollout) -> Tensors:
             self._agent.learn(rollout)
-            return self._agent.outcome() | self.source.draw()  # which saves the collector a call
+            return self._agent.outcome()
 
+        # Drawing here saves the collector a call. XLA would make other numbers of the same seeds.
         specs = self.source.specs()
-        self._learn = Program(learn, specs, jit=self._settings.is_one_program)
+        self._learn = Program(lambda x: learn(x) | self.source.draw(), specs, jit=False)
         with tf.device("/CPU:0"):
             self._fetch = fetcher(from_host(self._waiting.pop, specs))
 

@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PEERS := .venv-peers
 
-.PHONY: demo install test test-slow test-gpu lint format bench
+.PHONY: demo install test test-slow test-gpu lint format bench suite
 
 demo: $(VENV)/.installed
 	$(BIN)/tfrl train cartpole-ppo
@@ -33,6 +33,10 @@ format: $(VENV)/.installed-dev
 # ROWS picks some rows, as in `make bench ROWS="a2c-graph sac"`.
 bench: $(VENV)/.installed-dev $(PEERS)/.installed
 	$(BIN)/python -m benchmarks.speed $(ROWS)
+
+# ARGS are those of `python -m benchmarks.suite --help`.
+suite: $(VENV)/.installed-dev $(PEERS)/.installed
+	$(BIN)/python -m benchmarks.suite $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

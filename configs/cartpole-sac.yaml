@@ -2,6 +2,7 @@ env:
   id: CartPole-v1
 algorithm:
   name: sac
+  normalize_rewards: false
   rollout_steps: 32
   batch_size: 128
   updates_per_step: 0.25
@@ -9,7 +10,6 @@ algorithm:
   initial_temperature: 0.2
 network:
   hidden: [64, 64]
-  normalize_observations: true
 optimizer:
   learning_rate: 1e-3
 run:

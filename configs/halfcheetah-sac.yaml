@@ -2,8 +2,12 @@ env:
   id: HalfCheetah-v5
 algorithm:
   name: sac
+  normalize_rewards: false
+  initial_temperature: 1
   rollout_steps: 32
   warmup_steps: 10_000
+network:
+  normalize_observations: false
 run:
   steps: 1_000_000
   eval_every: 20_000

@@ -5,6 +5,8 @@ env:
 algorithm:
   name: silcr
   rollout_steps: 32
+network:
+  normalize_observations: false
 run:
   steps: 1_000_000
   eval_every: 20_000

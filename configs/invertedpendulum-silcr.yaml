@@ -8,6 +8,7 @@ algorithm:
   warmup_steps: 2_000
   expert_buffer_size: 2_000
 network:
+  normalize_observations: false
   hidden: [64, 64]
 optimizer:
   learning_rate: 1e-3

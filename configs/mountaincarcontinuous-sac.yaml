@@ -7,6 +7,7 @@ env:
   max_episode_steps: 20_000
 algorithm:
   name: sac
+  normalize_rewards: false
   rollout_steps: 8
   warmup_steps: 300_000
   updates_per_step: 0.25
@@ -16,7 +17,6 @@ algorithm:
   prioritized: true
 network:
   hidden: [64, 64]
-  normalize_observations: true
 optimizer:
   learning_rate: 1e-3
 run:

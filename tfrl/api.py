@@ -45,13 +45,11 @@ def train(
     from tfrl.training import launch
     from tfrl.training.request import make_request
 
-    request, callables, name = make_request(config, algo, env, eval_env, steps, overrides, seed)
+    request = make_request(config, algo, env, eval_env, steps, overrides, seed)
+    seed = request.config.run.seed
     return launch.start(
         request,
-        callables,
-        Path(
-            out or Path("runs") / (f"{name}-seed{request.run.seed}" if request.run.seed else name)
-        ),
+        Path(out or Path("runs") / (f"{request.name}-seed{seed}" if seed else request.name)),
         _checked(callbacks),
         number_if_taken=out is None and not resume,
         or_resume=resume,
@@ -101,12 +99,12 @@ def tune(
     from tfrl.training.request import make_request
 
     _check_at_least(trials=(trials, 1), jobs=(jobs, 1))
-    request, callables, name = make_request(config, algo, env, eval_env, steps, overrides)
+    request = make_request(config, algo, env, eval_env, steps, overrides)
     import_extra("optuna", "tune", "tfrl tune")
     from tfrl.experiments import tuning
 
-    folder = Path(out or Path("runs") / f"{name}-tune").expanduser()
-    return tuning.tune(request, callables, space, int(trials), int(jobs), folder)
+    folder = Path(out or Path("runs") / f"{request.name}-tune").expanduser()
+    return tuning.tune(request.config, request.callables, space, int(trials), int(jobs), folder)
 
 
 def compare(

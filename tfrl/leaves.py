@@ -16,6 +16,7 @@ from tfrl.errors import InputError
 
 MASK = "action_mask"
 NATURE_CNN_SMALLEST_SIDE = 36
+SMALLEST_SPREAD = 1e-12  # an entry that varies by less is taken for a constant
 
 Layout = Literal["HW", "HWC", "CHW", "SHWC"]  # S is a stack of colour frames
 
@@ -53,10 +54,6 @@ class Leaf:
         """Many envs write "no bound" as the largest float, so huge bounds count as none."""
         low, high = self.low.astype(np.float64), self.high.astype(np.float64)
         return (np.abs(low) < 1e15) & (np.abs(high) < 1e15)
-
-    @property
-    def span(self) -> float:
-        return float(self.high.max()) - float(self.low.min())
 
     @property
     def choices(self) -> list[int]:

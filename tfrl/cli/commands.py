@@ -247,8 +247,8 @@ def _train_seeds(
     from tfrl.training.request import make_request
 
     with _prints_to_stderr():
-        request, _, name = make_request(config, algo, env, None, None, overrides)
-        folder, is_free = out or Path("runs") / f"{name}-seeds", out is None and not resume
+        request = make_request(config, algo, env, None, None, overrides)
+        folder, is_free = out or Path("runs") / f"{request.name}-seeds", out is None and not resume
         jobs = train_seeds(
             request, parse_seeds(seeds), at_once, folder, number_if_taken=is_free, or_resume=resume
         )

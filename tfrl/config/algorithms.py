@@ -190,7 +190,11 @@ class SACSettings(OffPolicySettings, SoftSettings):
 
 class SILCRSettings(SoftSettings):
     learner = "tfrl.algorithms.silcr:SILCR"
-    prefers = {"network.hidden": [800, 400], "algorithm.clip_rewards": False}
+    prefers = {
+        "network.hidden": [800, 400],
+        "algorithm.clip_rewards": False,
+        "algorithm.normalize_rewards": False,
+    }
 
     batch_size: Annotated[Count, Field(multiple_of=2)] = 128
     warmup_steps: Natural = 10_240

@@ -28,6 +28,8 @@ def explain(error: ErrorDetails, values: dict[str, Any]) -> tuple[yaml_text.KeyP
             flags = {"env": "env.id (--env)", "algorithm": "algorithm.name (--algo)"}
             required = flags.get(key.removesuffix(".id").removesuffix(".name"), key)
             return location, f"The config has no {required}, which is required."
+        case "value_error" if not key:
+            return ("version",), f"{reason}."
         case "value_error" if key == "algorithm":
             return ("algorithm", "name"), error["msg"].removeprefix("Value error, ")
         case "model_type":

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from tfrl.config.factories import Factory, is_by_key, path_and_arguments
 from tfrl.config.sections import NetworkSettings
 from tfrl.leaves import Leaf, is_image, is_under
@@ -33,6 +35,15 @@ def scaled_shape(leaf: Leaf) -> tuple[int, ...]:
 
 
 def is_normalized(leaf: Leaf, settings: NetworkSettings) -> bool:
-    """Float leaves are, if the settings ask for it, except images that get a layer."""
+    """Boxes are, if the settings ask for it, except images that get a layer."""
     has_layer = settings.torso or encoder_for(leaf.key, settings.encoder) != "mlp"
-    return settings.normalize_observations and leaf.is_float and not (has_layer and is_image(leaf))
+    is_number = leaf.is_float or (leaf.kind == "box" and settings.unit_free)
+    return settings.normalize_observations and is_number and not (has_layer and is_image(leaf))
+
+
+def integer_range(leaf: Leaf, settings: NetworkSettings) -> tuple[np.ndarray, np.ndarray]:
+    """The low bound and the span that scale an integer Box which is not normalised."""
+    low, high = leaf.low.astype(np.float64), leaf.high.astype(np.float64)
+    if is_image(leaf) or not settings.unit_free:
+        low, high = low.min(), high.max()
+    return low, high - low

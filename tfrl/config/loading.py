@@ -14,6 +14,7 @@ from tfrl.config.errors import explain
 from tfrl.config.presets import presets
 from tfrl.config.sections import EnvSettings
 from tfrl.config.settings import Config
+from tfrl.config.versions import versioned
 from tfrl.errors import InputError, nearest
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | Config | None
@@ -65,6 +66,10 @@ def dotted(values: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
     return {f"{name}.{key}": value for name, keys in values.items() for key, value in keys.items()}
 
 
+def is_preset(source: ConfigSource) -> bool:
+    return isinstance(source, str | os.PathLike) and _locate(source) in presets().values()
+
+
 def _locate(source: str | os.PathLike[str]) -> Path:
     path, known = Path(source).expanduser(), presets()
     if path.exists() and not path.is_dir():
@@ -80,7 +85,7 @@ def _locate(source: str | os.PathLike[str]) -> Path:
 
 def _as_values(source: Any) -> dict[str, Any]:
     if isinstance(source, Config):
-        values = source.model_dump(exclude_unset=True)
+        values = versioned(source.model_dump(exclude_unset=True))
         return _with_value(values, ["algorithm", "name"], source.algorithm.name)
     if source is None or isinstance(source, Mapping):
         return dict(source or {})

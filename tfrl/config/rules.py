@@ -58,7 +58,11 @@ class AlgorithmSettings(Section):
 
     def defaults(self, task: Task) -> dict[str, Any]:
         """Defaults that depend on the task, by dotted key. `prefers` has been applied."""
-        return {}
+        flat = [x for x in task.spaces.observations if not is_convolved(x, task.network)]
+        return {
+            "algorithm.normalize_rewards": "critic" in self.supports and not self.clip_rewards,
+            "network.normalize_observations": any(leaf.kind == "box" for leaf in flat),
+        }
 
     def refusals(self, task: Task) -> Iterator[str]:
         """Reasons why this cannot train."""
@@ -82,15 +86,11 @@ class OnPolicySettings(AlgorithmSettings):
     reads_behaviour_log_prob = True
 
     def defaults(self, task: Task) -> dict[str, Any]:
-        leaves, has_critic = task.spaces.observations, "critic" in self.supports
-        others = [leaf for leaf in leaves if not is_convolved(leaf, task.network)]
-        chosen = {
-            "algorithm.normalize_rewards": has_critic and not self.clip_rewards,
-            "network.normalize_observations": any(leaf.is_float for leaf in others),
-            "network.shared": has_critic and others != leaves and not task.network.critic_only,
-        }
+        convolved = [is_convolved(leaf, task.network) for leaf in task.spaces.observations]
+        shares = "critic" in self.supports and any(convolved) and not task.network.critic_only
+        chosen = super().defaults(task) | {"network.shared": shares}
         # A convolutional encoder ends in a dense layer of its own.
-        return chosen if others else chosen | {"network.hidden": []}
+        return chosen | {"network.hidden": []} if all(convolved) else chosen
 
     def search_space(self, task: Task) -> dict[str, Any]:
         spread = {"network.log_std_init": [-1.5, -0.7, 0.0]} if task.spaces.continuous_size else {}
@@ -116,7 +116,7 @@ class ReplaySettings(AlgorithmSettings):
 
     def defaults(self, task: Task) -> dict[str, Any]:
         fitting = _BUFFER_BYTES // task.spaces.step_bytes
-        return {"algorithm.buffer_size": min(self.buffer_size, fitting)}
+        return super().defaults(task) | {"algorithm.buffer_size": min(self.buffer_size, fitting)}
 
     def search_space(self, task: Task) -> dict[str, Any]:
         own = {"algorithm.tau": [0.005, 0.02, 0.05], "algorithm.batch_size": [64, 128, 256]}

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from pydantic import Field, SerializeAsAny, field_validator
+from pydantic import Field, SerializeAsAny, field_validator, model_validator
 
 from tfrl.config.algorithms import settings_class, spelt_plainly
 from tfrl.config.fields import Mark, Section
@@ -15,6 +15,7 @@ from tfrl.config.sections import (
     OptimizerSettings,
     RunSettings,
 )
+from tfrl.config.versions import upgraded
 
 
 class Config(Section):
@@ -36,6 +37,11 @@ class Config(Section):
             f"{x}.{k}": field for x, own in self for k, field in type(own).model_fields.items()
         }
         return {key for key, field in fields.items() if any(m in field.metadata for m in marks)}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _of_this_version(cls, values: Any) -> Any:
+        return upgraded(values) if isinstance(values, dict) else values
 
     @field_validator("algorithm", mode="before")
     @classmethod

@@ -1,5 +1,6 @@
 """Trying an env for a few steps, to learn what it is and to refuse it early if it is broken."""
 
+import copy
 import dataclasses
 import logging
 import math
@@ -17,6 +18,7 @@ from tfrl.envs import atari
 from tfrl.envs.factory import OLD_API, EnvFactory
 from tfrl.envs.graph.lookup import check_graph_form
 from tfrl.envs.reading import BadValue
+from tfrl.envs.units import warn_of_units
 from tfrl.envs.vector.sync import GroupSpec, SyncGroup
 from tfrl.errors import EnvCrash, InputError, RunError
 from tfrl.leaves import MASK
@@ -56,12 +58,14 @@ class _InfoChecker(gym.Wrapper):
     def __init__(self, env: gym.Env, spaces: Spaces) -> None:
         super().__init__(env)
         self.step_seconds = math.inf  # the least, since the first steps are slowed by cold caches
+        self.observations: list[Any] = []
         self._expects_no_mask = bool(spaces.mask_parts) and not spaces.mask_source
 
     def step(self, action: Any) -> Any:
         started = time.perf_counter()
         result = self.env.step(action)
         self.step_seconds = min(self.step_seconds, time.perf_counter() - started)
+        self.observations.append(copy.deepcopy(result[0]))
         if not isinstance(result[-1], Mapping):
             raise BadValue(f"the info is {result[-1]!r}; expected a dict, which may be empty")
         if self._expects_no_mask and MASK in result[-1]:
@@ -115,6 +119,7 @@ def probe(env: gym.Env, factory: EnvFactory) -> EnvFacts:
         wall_times.append(time.perf_counter() - wall)
         cpu_times.append(time.process_time() - cpu)
     _warn_of_bounds(spaces, spaces.unpack(inputs))
+    warn_of_units(spaces, checker.observations)
 
     uses_globals = generators != global_generator_states()
     # A graph env is slow only for being run op by op, and would bring TensorFlow into a worker.

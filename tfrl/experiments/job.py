@@ -17,6 +17,7 @@ from tfrl.config.loading import load_config
 from tfrl.envs.factory import Callables, EnvFactory
 from tfrl.errors import EnvCrash, InputError, RunError
 from tfrl.training import launch
+from tfrl.training.request import Request
 
 ERROR = "Error: "  # it starts the last message of a job that fails
 
@@ -25,7 +26,8 @@ def train(config: dict[str, Any], factories: list[EnvFactory], out: Path) -> Non
     for spec in (factory.spec for factory in factories if factory.spec):
         gym.registry.setdefault(spec.id, spec)  # the parent's program may have registered it
     callables = Callables(*(factory.make for factory in factories))
-    launch.start(load_config(config), callables, out, [], number_if_taken=False, or_resume=True)
+    request = Request(load_config(config), callables, out.name, chosen=set())  # the parent compares
+    launch.start(request, out, [], number_if_taken=False, or_resume=True)
 
 
 def main() -> None:

@@ -15,6 +15,7 @@ from typing import IO, cast
 import cloudpickle
 
 from tfrl.config.settings import Config
+from tfrl.config.versions import versioned
 from tfrl.errors import InputError
 from tfrl.experiments import job as program
 from tfrl.experiments.display import JobsDisplay
@@ -91,7 +92,7 @@ class _Process:
     def __init__(self, job: Job, plan: Plan, cores: int) -> None:
         self.job, self._size, self._is_stopping = job, 0, False
         factories = [plan.factory, *([plan.eval_factory] if job.config.eval_env.id else [])]
-        config = job.config.model_dump(exclude_unset=True)
+        config = versioned(job.config.model_dump(exclude_unset=True))
         work = cloudpickle.dumps((config, factories, job.folder.path))
         self._process = subprocess.Popen(
             [sys.executable, "-m", program.__name__],

@@ -5,14 +5,13 @@ import re
 from pathlib import Path
 
 from tfrl.config.loading import load_config
-from tfrl.config.settings import Config
-from tfrl.envs.factory import Callables
 from tfrl.errors import InputError
 from tfrl.experiments.jobs import Job, check_jobs, run_jobs
 from tfrl.planning.plan import make_plan
 from tfrl.planning.report import announce
 from tfrl.runs.folder import RunFolder
 from tfrl.training.launch import check_same
+from tfrl.training.request import Request
 
 log = logging.getLogger("tfrl")
 
@@ -39,7 +38,7 @@ def parse_seeds(text: str) -> list[int]:
 
 
 def train_seeds(
-    request: Config,
+    request: Request,
     seeds: list[int],
     at_once: int,
     out: Path,
@@ -48,28 +47,28 @@ def train_seeds(
     or_resume: bool,
 ) -> list[Job]:
     """A seed that fails has an `error`, and does not stop the others."""
-    folder = RunFolder(out)
+    folder, config = RunFolder(out), request.config
     if not number_if_taken:
         if folder.holds_run:
             raise InputError(f"{out} holds a single run. Choose another --out for the seeds.")
         for run in map(folder.of_seed, seeds):
             if not (or_resume and run.holds_run):
                 run.check_free()
-    plan = make_plan(request, Callables())
+    plan = make_plan(config)
     plan.close()
     check_jobs(plan)
     folder = RunFolder.unused(out) if number_if_taken else folder
     log.info(
-        f"Training {request.algorithm.name} on {request.env.id} for {len(seeds)} seeds, in "
+        f"Training {config.algorithm.name} on {config.env.id} for {len(seeds)} seeds, in "
         f"{folder.path}"
     )
     announce(plan, of_machine=False)
     jobs = [
-        Job(f"seed-{seed}", folder.of_seed(seed), load_config(request, {"run.seed": seed}))
+        Job(f"seed-{seed}", folder.of_seed(seed), load_config(config, {"run.seed": seed}))
         for seed in seeds
     ]
     with folder.locked():
         for job in (job for job in jobs if job.folder.holds_run):
-            check_same(job.config, Callables(), job.folder)
+            check_same(request._replace(config=job.config), job.folder)
         run_jobs(plan, iter(jobs), len(jobs), at_once, lambda job: None)
     return jobs

@@ -14,6 +14,7 @@ from tfrl.config import yaml_text
 from tfrl.config.loading import load_config
 from tfrl.config.sections import Metric
 from tfrl.config.settings import Config
+from tfrl.config.versions import versioned
 from tfrl.envs.factory import Callables
 from tfrl.errors import InputError, RunError
 from tfrl.evaluation.scoring import metric_of
@@ -92,7 +93,7 @@ def tune(
         chosen = load_config(request, best.overrides)
         values = load_config(chosen, absolute_paths(chosen)).model_dump(exclude_unset=True)
         with replacing(best_file) as file:
-            file.write(yaml_text.dump(values).encode())
+            file.write(yaml_text.dump(versioned(values)).encode())
         gain = is_clear_gain(best, finalists[0], config.run.metric)
         return Tuning(
             out, best_file, config.run.eval_metric, search.counts(), seeds, finalists, best, gain

@@ -21,7 +21,8 @@ def to_keras(network: PolicyNetwork) -> keras.Model:
     rows = input_rows(network, network.actor_spaces)
     given = {key: keras.Input(shape, dtype=dtype, name=key) for key, (shape, dtype) in rows.items()}
     inputs, torso, head = packed_inputs(network.spaces, given), network.torso, network.head
-    features, memory = torso.encoder.call(network.normalizer(inputs)), []
+    inputs = network.normalizer(inputs)
+    features, memory = torso.encoder.call(inputs), []
     for layer in torso.hidden:
         features = _without_noise(layer)(features)
     if torso.memory:

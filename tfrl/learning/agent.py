@@ -50,7 +50,7 @@ def make_policy(config: Config, spaces: Spaces) -> PolicyNetwork:
 class Agent:
     def __init__(self, config: Config, spaces: Spaces, policy: PolicyNetwork | None = None) -> None:
         self.policy = make_policy(config, spaces) if policy is None else policy
-        self.rewards = RewardNormalizer(config.algorithm)
+        self.rewards = RewardNormalizer(config)
         self.counters, self.metrics = Counters(config.run.steps), GraphMetrics()
         self._random = RandomStream(derive_seed(config.run.seed, "updates"))
         another = functools.partial(make_policy, config, spaces)

@@ -1,21 +1,22 @@
 """Bringing observations and rewards to a scale that networks learn from."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 from keras import ops
 
-from tfrl.config.inputs import WIDEST_SCALED_RANGE, is_normalized, scaled_shape
-from tfrl.config.rules import AlgorithmSettings
+from tfrl.config.inputs import WIDEST_SCALED_RANGE, integer_range, is_normalized, scaled_shape
 from tfrl.config.sections import NetworkSettings
-from tfrl.leaves import MASK, Leaf, Pack
+from tfrl.config.settings import Config
+from tfrl.leaves import MASK, SMALLEST_SPREAD, Pack
+from tfrl.networks.torso import PREVIOUS_REWARD
 from tfrl.spaces import Spaces
 from tfrl.types import Tensors
 from tfrl.variables import own_variable
 
 _LIMIT = 10.0
+_LEAST_VARIANCE = SMALLEST_SPREAD**2
 
 
 class Moments(NamedTuple):
@@ -29,17 +30,20 @@ class Moments(NamedTuple):
         counted = tf.cast(valid, tf.float32)
         count = tf.reduce_sum(counted)
         shares = counted[(..., *[None] * (values.shape.rank - 2))] / tf.maximum(count, 1.0)
+        values = tf.cast(values, tf.float32)
         mean = tf.reduce_sum(values * shares, axis=[0, 1])
+        mean += tf.reduce_sum((values - mean) * shares, [0, 1])  # or rounding would pass for spread
         return cls(count, mean, tf.reduce_sum(tf.square((values - mean) * tf.sqrt(shares)), [0, 1]))
 
 
 class RunningMoments:
     """The mean and variance of all that has been seen, by Chan's formula for merging batches."""
 
-    def __init__(self, shape: tuple[int, ...]) -> None:
+    def __init__(self, shape: tuple[int, ...], unit_free: bool) -> None:
         self.count = own_variable(0, tf.int64)
         self.mean = own_variable(tf.zeros(shape))
-        self.variance = own_variable(tf.ones(shape))
+        self.variance = own_variable(tf.fill(shape, 0.0 if unit_free else 1.0))
+        self._epsilon = 0.0 if unit_free else 1e-8
 
     def update(self, batch: Moments) -> None:
         total = self.count.assign_add(tf.cast(batch.count, tf.int64))
@@ -50,35 +54,45 @@ class RunningMoments:
             (1 - share) * (self.variance + share * tf.square(shift)) + share * batch.variance
         )
 
-    def factor(self) -> tf.Tensor:
-        return tf.math.rsqrt(self.variance + 1e-8)
+    def factor(self, least_variance: tf.Tensor | float = 0.0) -> tf.Tensor:
+        """One over the spread. What has never varied has no scale yet, and gets zero."""
+        variance = tf.maximum(self.variance, least_variance) + self._epsilon
+        return tf.where(variance > _LEAST_VARIANCE, tf.math.rsqrt(variance), 0.0)
 
-    def scale(self, values: tf.Tensor) -> tf.Tensor:
-        return ops.clip(values * self.factor(), -_LIMIT, _LIMIT)
+    def standardize(self, values: tf.Tensor) -> tf.Tensor:
+        return ops.clip((values - self.mean.read_value()) * self.factor(), -_LIMIT, _LIMIT)
 
 
 class ObservationNormalizer:
     """Turns each pack of a raw observation `[N, ...]` into floats of about unit size."""
 
     def __init__(self, spaces: Spaces, settings: NetworkSettings) -> None:
+        self._settings = settings
         self._packs = packs = [pack for pack in spaces.packs if pack.name != MASK]
-        self._moments = {
-            x.name: RunningMoments(x.shape) for x in packs if is_normalized(x.first, settings)
-        }
+        shapes = {x.name: x.shape for x in packs if is_normalized(x.first, settings)}
+        if settings.previous_reward and settings.unit_free:
+            shapes[PREVIOUS_REWARD] = ()
+        self._moments = {k: RunningMoments(x, settings.unit_free) for k, x in shapes.items()}
         # Bounds are variables so that a policy keeps its own on an env whose bounds have changed.
         self._bounds = {
             pack.name: {
-                "low": _by_leaf(pack, lambda leaf: float(leaf.low.min())),
-                "factor": _by_leaf(pack, lambda leaf: 1 / max(leaf.span, 1.0)),
+                "low": own_variable(low, tf.float32),
+                "factor": own_variable(1 / np.maximum(span, 1), tf.float32),
             }
             for pack in packs
-            if pack.first.kind == "box" and not pack.first.is_float
+            if pack.first.kind == "box" and not pack.first.is_float and pack.name not in shapes
+            for low, span in [self._range_of(pack)]
         }
 
     def __call__(self, inputs: Tensors) -> Tensors:
         """Other inputs pass through. An export lacks any pack that only a critic reads."""
         given = [pack for pack in self._packs if pack.name in inputs]
-        return inputs | {pack.name: self._scale(pack, inputs[pack.name]) for pack in given}
+        scaled = {pack.name: self._scale(pack, inputs[pack.name]) for pack in given}
+        if (reward := inputs.get(PREVIOUS_REWARD)) is not None:
+            running = self._moments.get(PREVIOUS_REWARD)
+            reward = running.standardize(reward) if running else ops.clip(reward, -1.0, 1.0)
+            scaled[PREVIOUS_REWARD] = reward
+        return inputs | scaled
 
     @property
     def measured(self) -> list[str]:
@@ -99,37 +113,47 @@ class ObservationNormalizer:
             return _one_hot(pack, ops.cast(index, "int32"))
         values = ops.cast(values, "float32")
         if running := self._moments.get(pack.name):
-            return running.scale(values - running.mean.read_value())
+            return running.standardize(values)
         if not (bounds := self._bounds.get(pack.name)):
             return values
-        is_wide = pack.spread(lambda leaf: leaf.span > WIDEST_SCALED_RANGE)
+        is_wide = self._range_of(pack)[1] > WIDEST_SCALED_RANGE
         scaled = (values - bounds["low"].read_value()) * bounds["factor"].read_value()
         if not is_wide.any():
             return scaled
         return ops.where(is_wide, ops.sign(values) * ops.log(1 + ops.abs(values)), scaled)
 
+    def _range_of(self, pack: Pack) -> tuple[np.ndarray, np.ndarray]:
+        ranges = {leaf: integer_range(leaf, self._settings) for leaf in pack.leaves}
+        if pack.is_lone:
+            return ranges[pack.first]
+        return pack.spread(lambda leaf: ranges[leaf][0]), pack.spread(lambda leaf: ranges[leaf][1])
+
 
 class RewardNormalizer:
     """Clips rewards, or divides them by the spread of the discounted return, for the learner."""
 
-    def __init__(self, settings: AlgorithmSettings) -> None:
+    def __init__(self, config: Config) -> None:
+        settings, self._unit_free = config.algorithm, config.network.unit_free
         self._clip = settings.clip_rewards
-        self._returns = RunningMoments(()) if settings.normalize_rewards else None
+        self._returns = RunningMoments((), self._unit_free) if settings.normalize_rewards else None
 
     def __call__(self, rewards: tf.Tensor) -> tf.Tensor:
-        rewards = self._returns.scale(rewards) if self._returns else rewards
+        if self._returns:
+            rewards = tf.clip_by_value(rewards * self._factor(self._returns), -_LIMIT, _LIMIT)
         return tf.clip_by_value(rewards, -1.0, 1.0) if self._clip else rewards
 
     def in_env_units(self, values: tf.Tensor) -> tf.Tensor:
-        return values / self._returns.factor() if self._returns else values
+        if not self._returns:
+            return values
+        return tf.math.divide_no_nan(values, self._factor(self._returns))
 
     def update(self, returns: Moments) -> None:
         if self._returns:
             self._returns.update(returns)
 
-
-def _by_leaf(pack: Pack, of: Callable[[Leaf], float]) -> tf.Variable:
-    return own_variable(of(pack.first) if pack.is_lone else pack.spread(of), tf.float32)
+    def _factor(self, returns: RunningMoments) -> tf.Tensor:
+        """If returns hardly varied, every reward would be beyond the limit and look the same."""
+        return returns.factor(tf.square(2 * returns.mean / _LIMIT) if self._unit_free else 0.0)
 
 
 def _one_hot(pack: Pack, index: tf.Tensor) -> tf.Tensor:

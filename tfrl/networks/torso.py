@@ -56,5 +56,5 @@ def with_context(features: tf.Tensor, inputs: Tensors) -> tf.Tensor:
     if PREVIOUS_ACTION in inputs:
         pieces.append(inputs[PREVIOUS_ACTION])
     if PREVIOUS_REWARD in inputs:
-        pieces.append(keras.ops.clip(inputs[PREVIOUS_REWARD], -1.0, 1.0)[:, None])
+        pieces.append(inputs[PREVIOUS_REWARD][:, None])
     return join_last(pieces)

@@ -55,11 +55,13 @@ def describe_input(leaf: Leaf, config: Config) -> str:
     encoder = inputs.encoder_for(leaf.key, config.network.encoder)
     if leaf.kind == "discrete":
         scale = "one-hot"
+    elif inputs.is_normalized(leaf, config.network):
+        scale = "normalised"
     elif leaf.kind == "box" and not leaf.is_float:
-        wide = leaf.span > inputs.WIDEST_SCALED_RANGE
+        wide = (inputs.integer_range(leaf, config.network)[1] > inputs.WIDEST_SCALED_RANGE).all()
         scale = "as a signed log" if wide else f"scaled from [{leaf.low.min()}, {leaf.high.max()}]"
     else:
-        scale = "normalised" if inputs.is_normalized(leaf, config.network) else "as it is"
+        scale = "as it is"
     if encoder.endswith("_cnn"):
         scale += f", laid out {layout_of(leaf.shape)}"
     if config.network.torso:

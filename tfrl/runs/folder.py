@@ -14,6 +14,7 @@ from typing import Any
 from tfrl.config import yaml_text
 from tfrl.config.loading import load_config
 from tfrl.config.settings import Config
+from tfrl.config.versions import versioned
 from tfrl.errors import InputError
 from tfrl.runs.checkpoints import Checkpoints
 from tfrl.runs.files import replacing
@@ -111,7 +112,7 @@ class RunFolder:
             values[section][key] = "auto"
         self._checkpoint_folder.mkdir(exist_ok=True)
         with replacing(self.config_file) as file:
-            file.write(yaml_text.dump(values).encode())
+            file.write(yaml_text.dump(versioned(values)).encode())
 
     def discard_if_unsaved(self, *, remove_folder: bool) -> None:
         """Undo a start that failed before its first checkpoint, so that it can be tried again."""

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from tfrl.config.settings import Config
+from tfrl.config.versions import upgraded
 from tfrl.errors import InputError
 from tfrl.leaves import Pack
 from tfrl.runs.space_json import spaces_from_json
@@ -43,6 +44,7 @@ _OPTIMIZERS = {
 
 
 def upgrade(checkpoint: State) -> State:
+    checkpoint["config"] = upgraded(checkpoint["config"])
     if checkpoint["format_version"] > 1:
         return checkpoint
     checkpoint["config"] = Config.model_validate(checkpoint["config"]).model_dump()

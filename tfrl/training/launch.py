@@ -12,13 +12,14 @@ from tfrl.config.settings import Config
 from tfrl.envs.factory import Callables
 from tfrl.errors import InputError
 from tfrl.planning.defaults import given_keys
-from tfrl.planning.plan import MACHINE_KEYS, Plan, make_plan
+from tfrl.planning.plan import Plan, make_plan
 from tfrl.planning.report import announce
 from tfrl.runs.folder import Run, RunFolder
 from tfrl.runtime import paused_garbage_collection
 from tfrl.trainers import devices
 from tfrl.training.loop_state import LoopState
 from tfrl.training.progress import Callback
+from tfrl.training.request import Request
 from tfrl.training.signals import deferred_signals
 from tfrl.types import State
 
@@ -28,21 +29,16 @@ Callbacks = Sequence[Callback]
 
 
 def start(
-    request: Config,
-    callables: Callables,
-    out: Path,
-    callbacks: Callbacks,
-    *,
-    number_if_taken: bool,
-    or_resume: bool,
+    request: Request, out: Path, callbacks: Callbacks, *, number_if_taken: bool, or_resume: bool
 ) -> Run:
     folder = RunFolder(out)
     if or_resume and folder.holds_run:
-        check_same(request, callables, folder)
-        return resume(folder, {}, callables, callbacks)
+        check_same(request, folder)
+        return resume(folder, {}, request.callables, callbacks)
     if not number_if_taken:
         folder.check_free()
-    with contextlib.closing(make_plan(request, callables, has_callbacks=bool(callbacks))) as plan:
+    plan = make_plan(request.config, request.callables, has_callbacks=bool(callbacks))
+    with contextlib.closing(plan):
         is_new = number_if_taken or not folder.path.exists()
         folder = RunFolder.unused(out) if number_if_taken else folder
         with folder.locked():
@@ -89,18 +85,15 @@ def resume(
             return _train(plan, folder, checkpoint, callbacks, fall_back=fall_back)
 
 
-def check_same(request: Config, callables: Callables, folder: RunFolder) -> None:
-    """Refuse to continue a run that has another config."""
-    stored, given = folder.read_config(), given_keys(request)
-    inherited = dotted({"network": stored.network.model_dump()}) if request.run.init_from else {}
-    defaults = {key: value for key, value in inherited.items() if key not in given}
+def check_same(request: Request, folder: RunFolder) -> None:
+    """Refuse a run that differs in a key that the user chose. Defaults may have moved since."""
+    found = dotted(folder.read_config().model_dump())
     with folder.locked():  # another process may hold an env of which there can be only one
-        plan = make_plan(load_config(request, defaults), callables, resuming=True)
+        plan = make_plan(request.config, request.callables, resuming=True)
         plan.close()
-    asked, found = dotted(plan.config.model_dump()), dotted(stored.model_dump())
-    may_drift = {*MACHINE_KEYS, *stored.keys_marked(Mark.INCIDENTAL), "run.eval_every"}
-    for key in ("algorithm.name", *given, *asked):
-        if asked[key] != found.get(key) and (key in given or key not in may_drift):
+    asked = dotted(plan.config.model_dump())
+    for key in ("algorithm.name", *sorted(request.chosen)):
+        if asked[key] != found.get(key):
             advice = "Use tfrl resume --steps" if key == "run.steps" else "Choose another --out"
             raise InputError(
                 f"{folder.path} holds a run with another config: {key} is {found.get(key)} there "

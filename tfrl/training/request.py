@@ -5,14 +5,23 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from tfrl.config.loading import ConfigSource, load_config
+from tfrl.config.loading import ConfigSource, is_preset, load_config
 from tfrl.config.presets import preset_for
 from tfrl.config.settings import Config
 from tfrl.console import show_messages
 from tfrl.envs.factory import Callables, EnvCallable, name_of
 from tfrl.errors import InputError
+from tfrl.leaves import is_under
+from tfrl.planning.defaults import given_keys
+
+
+class Request(NamedTuple):
+    config: Config
+    callables: Callables  # the envs that a config cannot hold
+    name: str  # for a folder
+    chosen: set[str]  # the dotted keys that the user chose, and not a preset
 
 
 def make_request(
@@ -23,8 +32,7 @@ def make_request(
     steps: int | None,
     overrides: Mapping[str, Any] | None,
     seed: int | None = None,
-) -> tuple[Config, Callables, str]:
-    """The config that the arguments make, the envs that it cannot hold, and a name for a folder."""
+) -> Request:
     show_messages()
     (env_id, make), (eval_id, eval_make) = named_env(env), named_env(eval_env, "eval_env")
     if isinstance(algo, type):
@@ -33,8 +41,15 @@ def make_request(
         config = preset_for(env_id, algo)
     flags: dict[str, Any] = {"algorithm.name": algo, "env.id": env_id, "eval_env.id": eval_id}
     flags |= {"run.steps": steps, "run.seed": seed}
-    request = load_config(config, given(flags) | dict(overrides or {}))
-    return request, Callables(make, eval_make), _run_name(None if algo or env else config, request)
+    flags = given(flags) | dict(overrides or {})
+    request = load_config(config, flags)
+    chosen = set(given_keys(request))
+    if is_preset(config):  # a release may retune it
+        named = (*flags, "env.id", "algorithm.name")
+        chosen = {x for x in chosen if any(is_under(x, y) or is_under(y, x) for y in named)}
+    chosen |= {"env.kwargs", "env.wrappers", "run.seed"}  # leaving these out is a choice too
+    name = _run_name(None if algo or env else config, request)
+    return Request(request, Callables(make, eval_make), name, chosen)
 
 
 def given(values: dict[str, Any]) -> dict[str, Any]:

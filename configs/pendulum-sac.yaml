@@ -3,7 +3,6 @@ env:
 algorithm:
   name: sac
   normalize_rewards: false
-  initial_temperature: 1
   rollout_steps: 32
   warmup_steps: 500
   gamma: 0.98

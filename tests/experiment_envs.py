@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -53,6 +54,21 @@ class Costly(Toy):
         return {"cost": self.cost} if self.t == self.length else {}
 
 
+class Chatty(Costly):
+    """Only the episode of seed 0 reports its cost in an evaluation."""
+
+    def __init__(self):
+        super().__init__()
+        print("Error: there is no display, which is fine", flush=True)
+
+    def reset(self, *, seed=None, options=None):
+        self.is_silent = bool(seed)
+        return super().reset(seed=seed)
+
+    def info(self):
+        return {} if self.is_silent else super().info()
+
+
 class Levels(Toy):
     """Its level moves the first observation of an episode, and every later one and reward."""
 
@@ -69,6 +85,9 @@ class Levels(Toy):
 
     def echo(self, *arguments, **keywords):
         return arguments, keywords
+
+    def lock(self):
+        return threading.Lock()
 
     def fail(self):
         raise OSError("jammed")

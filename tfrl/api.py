@@ -121,11 +121,7 @@ def compare(
 
     show_messages()
     _check_at_least(episodes=(episodes, 1))
-    folders = [
-        folder
-        for path in ([runs] if isinstance(runs, str | os.PathLike) else runs)
-        for folder in RunFolder(path).seed_runs() or [RunFolder.existing(path)]
-    ]
+    folders = list(map(RunFolder, [runs] if isinstance(runs, str | os.PathLike) else runs))
     if not folders:
         raise InputError("There are no runs to compare.")
     if plot:

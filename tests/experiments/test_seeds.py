@@ -45,4 +45,15 @@ def test_seeds_that_are_stopped_continue_to_what_single_runs_give(train, tmp_pat
 
     compared = command("compare", out, "--episodes=2", "--set=env.max_episode_steps=3", "--json")
     [group] = json.loads(compared.stdout)
-    assert (group["seeds"], group["scores"]) == ([1, 2, 3], [3, 3, 3])
+    assert (group["name"], group["seeds"], group["scores"]) == (str(out), [1, 2, 3], [3, 3, 3])
+    with pytest.raises(tfrl.InputError, match="folder of seeds"):
+        train("a2c", "CartPole-v1", out=out)
+
+
+@pytest.mark.slow
+def test_seeds_share_a_new_mlflow_store_and_an_env_may_print_what_it_likes(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/mlflow.db")
+    env, out = "tests.experiment_envs:Chatty", tmp_path / "seeds"
+    arguments = training_command("a2c", env, out, run__trackers="mlflow")
+    done = command(*arguments[3:], "--seeds=0-1", "--jobs=2")
+    assert (done.returncode, "MLflow" in done.stderr) == (0, False), done.stderr

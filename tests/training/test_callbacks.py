@@ -111,3 +111,14 @@ def test_what_a_callback_sees_and_does(train):
 def test_envs_that_cannot_be_called_say_so(train, backend):
     with pytest.raises(tfrl.InputError, match=f"env.backend is {backend}"):
         train("a2c", "CartPole-v1", [lambda x: x.call_envs("close")], env__backend=backend)
+
+
+def test_only_false_ends_a_run_and_a_handle_stays_in_its_worker(train):
+    answers, results = iter([0, [], "", np.False_]), []
+    callbacks = [
+        lambda progress: results.append(progress.call_envs("lock")),
+        lambda _: next(answers),
+    ]
+    changes = {"env__backend": "subprocess", "env__workers": 1, "run__log_every": 20}
+    run = train("a2c", "tests.experiment_envs:Levels", callbacks, **changes)
+    assert (run.summary["stopped_by"], results) == ("callback", [[None] * 4] * 4)

@@ -114,3 +114,16 @@ def test_the_time_limit_counts_across_a_resume(train, tmp_path):
     longer = tfrl.resume(run.path, overrides={"run.max_seconds": limit}).summary
     assert (longer["stopped_by"], longer["seconds"] >= limit) == ("max_seconds", True)
     assert longer["steps"] > run.summary["steps"]
+
+
+def test_a_warm_up_does_not_use_up_patience(train):
+    changes = {"run__patience": 2, "run__eval_every": 32, "algorithm__warmup_steps": 200}
+    summary = train("sac", "tests.toy_envs:Toy", run__steps=1000, **changes).summary
+    assert (summary["stopped_by"], summary["updates"] > 0) == ("patience", True)
+
+
+def test_a_metric_that_some_episodes_lack_meets_no_target(train):
+    changes = {"run__eval_metric": "cost", "run__target": 0, "run__eval_every": 100}
+    summary = train("a2c", "tests.experiment_envs:Chatty", **changes).summary
+    assert (summary["stopped_by"], summary["best_metric"]) == ("steps", None)
+    assert "lacks 'cost'" in summary["notices"][0]

@@ -172,7 +172,9 @@ class SoftSettings(ReplaySettings):
         }
 
     def search_space(self, task: Task) -> dict[str, Any]:
-        return super().search_space(task) | {"algorithm.initial_temperature": [0.01, 0.1, 1.0]}
+        return super().search_space(task) | {
+            "algorithm.initial_temperature": [0.001, 0.01, 0.1, 1.0]
+        }
 
     def refusals(self, task: Task) -> Iterator[str]:
         yield from super().refusals(task)
@@ -186,6 +188,11 @@ class SoftSettings(ReplaySettings):
 
 class SACSettings(OffPolicySettings, SoftSettings):
     learner = "tfrl.algorithms.sac:SAC"
+
+    def defaults(self, task: Task) -> dict[str, Any]:
+        # The temperature is in the units of the rewards, and normalised ones are small.
+        temperature = 0.01 if self.normalize_rewards else 1.0
+        return super().defaults(task) | {"algorithm.initial_temperature": temperature}
 
 
 class SILCRSettings(SoftSettings):

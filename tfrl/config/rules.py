@@ -58,11 +58,7 @@ class AlgorithmSettings(Section):
 
     def defaults(self, task: Task) -> dict[str, Any]:
         """Defaults that depend on the task, by dotted key. `prefers` has been applied."""
-        flat = [x for x in task.spaces.observations if not is_convolved(x, task.network)]
-        return {
-            "algorithm.normalize_rewards": "critic" in self.supports and not self.clip_rewards,
-            "network.normalize_observations": any(leaf.kind == "box" for leaf in flat),
-        }
+        return {}
 
     def refusals(self, task: Task) -> Iterator[str]:
         """Reasons why this cannot train."""
@@ -88,7 +84,7 @@ class OnPolicySettings(AlgorithmSettings):
     def defaults(self, task: Task) -> dict[str, Any]:
         convolved = [is_convolved(leaf, task.network) for leaf in task.spaces.observations]
         shares = "critic" in self.supports and any(convolved) and not task.network.critic_only
-        chosen = super().defaults(task) | {"network.shared": shares}
+        chosen: dict[str, Any] = {"network.shared": shares}
         # A convolutional encoder ends in a dense layer of its own.
         return chosen | {"network.hidden": []} if all(convolved) else chosen
 
@@ -116,7 +112,7 @@ class ReplaySettings(AlgorithmSettings):
 
     def defaults(self, task: Task) -> dict[str, Any]:
         fitting = _BUFFER_BYTES // task.spaces.step_bytes
-        return super().defaults(task) | {"algorithm.buffer_size": min(self.buffer_size, fitting)}
+        return {"algorithm.buffer_size": min(self.buffer_size, fitting)}
 
     def search_space(self, task: Task) -> dict[str, Any]:
         own = {"algorithm.tau": [0.005, 0.02, 0.05], "algorithm.batch_size": [64, 128, 256]}

@@ -66,13 +66,15 @@ def score(
     *,
     cut_at: int | None = None,
     watch: Callable[[], None] = lambda: None,
+    all_or_none: str | None = None,
 ) -> Evaluation:
     """One episode for each seed. `watch` is called before each step.
 
-    Episodes that a time limit of `cut_at` ends draw a notice.
+    Episodes that a time limit of `cut_at` ends draw a notice. The key `all_or_none` of the last
+    `info` gets a mean only if every episode has it.
     """
     returns: list[float] = []
-    infos, steps_taken, cut = HostMetrics(), 0, 0
+    infos, steps_taken, cut, reported = HostMetrics(), 0, 0, 0
     while remaining := seeds[len(returns) :][: group.count]:
         steps, state = group.restart(remaining), None
         final_infos: list[dict[str, float]] = []
@@ -92,7 +94,11 @@ def score(
             cut += np.sum((steps.status == TRUNCATED) & (lengths == cut_at))
             for info in final_infos:
                 infos.add(info)
+                reported += all_or_none in info
     if cut:
         log.warning(f"{cut} evaluation episodes had not ended after {cut_at:,} steps: cut there.")
     mean, spread = statistics.fmean(returns), statistics.pstdev(returns)
-    return Evaluation(mean, spread, returns, steps_taken / len(returns), infos.take_means())
+    means = infos.take_means()
+    if all_or_none and reported < len(returns):
+        means.pop(all_or_none, None)
+    return Evaluation(mean, spread, returns, steps_taken / len(returns), means)

@@ -11,6 +11,7 @@ import numpy as np
 from tfrl import imports
 from tfrl.config.fields import Mark
 from tfrl.config.loading import dotted
+from tfrl.config.sections import RunSettings
 from tfrl.config.settings import Config
 from tfrl.envs.factory import UNNAMED, EnvCallable
 from tfrl.errors import InputError
@@ -39,7 +40,7 @@ class Group:
 
 
 def compare(
-    folders: Sequence[RunFolder],
+    given: Sequence[RunFolder],
     episodes: int,
     env: str | EnvCallable | None = None,
     overrides: Mapping[str, Any] | None = None,
@@ -48,6 +49,8 @@ def compare(
 
     They play on each run's evaluation env, unless `env` or `overrides` say otherwise.
     """
+    of_seeds = {str(x.path): {run.path.resolve() for run in x.seed_runs()} for x in given}
+    folders = [run for x in given for run in x.seed_runs() or [RunFolder.existing(x.path)]]
     by_path = {folder.path.resolve(): folder for folder in folders}
     groups: dict[str, list[RunFolder]] = {}
     configs = {folder: folder.read_config() for folder in by_path.values()}
@@ -70,7 +73,9 @@ def compare(
         scores, infos = [result.mean_return for result in played], HostMetrics()
         for result in played:
             infos.add(result.info)
-        name, seeds = _name(own, settings), [configs[folder].run.seed for folder in members]
+        paths = {folder.path.resolve() for folder in members}
+        name = next((x for x in of_seeds if of_seeds[x] == paths), None) or _name(own, settings)
+        seeds = [configs[folder].run.seed for folder in members]
         if len(set(seeds)) < len(seeds):
             log.warning(f"{name} has a seed more than once, so its interval is too narrow.")
         steps = max(folder.read_summary()["steps"] for folder in members)
@@ -128,7 +133,10 @@ def score_export(
     own, env = config.evaluation_env, env or overrides.get("env.id")
     is_own = not isinstance(env, str) or own.id in (UNNAMED, imports.absolute(env))
     named = {f"env.{key}": getattr(own, key) for key in ("kwargs", "wrappers", "max_episode_steps")}
-    limit = config.run.eval_max_steps if is_own and not overrides else None
+    # Other arguments may make longer episodes, so only a limit above the default one stays.
+    limit = config.run.eval_max_steps
+    is_generous = limit > RunSettings().eval_max_steps and "env.max_episode_steps" not in overrides
+    keeps_limit = is_own and (is_generous or not overrides)
     return evaluate_on(
         policy,
         env or own.id,
@@ -136,7 +144,7 @@ def score_export(
         episodes=episodes,
         seed=seed,
         stochastic=False,
-        max_steps=limit,
+        max_steps=limit if keeps_limit else None,
     )
 
 

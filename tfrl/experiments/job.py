@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import pickle
+import signal
 import sys
 import threading
 import traceback
@@ -52,7 +53,7 @@ def main() -> None:
 def _exit_when_orphaned() -> None:
     """At once, so that the run's lock is free when the parent's command is given again."""
     os.read(0, 1)
-    os._exit(1)
+    os.killpg(0, signal.SIGKILL)  # with whatever its envs started
 
 
 if __name__ == "__main__":

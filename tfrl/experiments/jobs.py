@@ -5,6 +5,8 @@ import dataclasses
 import logging
 import os
 import pickle
+import re
+import signal
 import subprocess
 import sys
 import threading
@@ -28,6 +30,7 @@ from tfrl.training.signals import Stopped, deferred_signals
 log = logging.getLogger("tfrl")
 
 _POLL_SECONDS = 0.2
+_SECONDS_TO_STOP = 120
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
@@ -37,6 +40,7 @@ class Job:
     folder: RunFolder
     config: Config
     is_hopeless: Callable[[list[Row]], bool] = lambda rows: False  # asked as its metrics grow
+    tells_notices: bool = True
     is_pruned: bool = False
     error: str | None = None
 
@@ -90,7 +94,8 @@ def run_jobs(
 
 class _Process:
     def __init__(self, job: Job, plan: Plan, cores: int) -> None:
-        self.job, self._size, self._is_stopping = job, 0, False
+        self.job, self._size, self._last_error = job, 0, ""
+        self._kill_at: float | None = None  # once it has been asked to stop
         factories = [plan.factory, *([plan.eval_factory] if job.config.eval_env.id else [])]
         config = versioned(job.config.model_dump(exclude_unset=True))
         work = cloudpickle.dumps((config, factories, job.folder.path))
@@ -115,33 +120,34 @@ class _Process:
         """All of its metrics, if they have grown."""
         with contextlib.suppress(OSError, ValueError):
             before, self._size = self._size, self.job.folder.metrics_file.stat().st_size
-            if self._size != before and not self._is_stopping:
+            if self._size != before and not self._kill_at:
                 return read_rows(self.job.folder.metrics_file)
         return []
 
     def stop(self) -> None:
         """It saves a checkpoint first."""
-        self._is_stopping = True
+        self._kill_at = self._kill_at or time.monotonic() + _SECONDS_TO_STOP
         self._process.terminate()
 
     def has_ended(self) -> bool:
         if (status := self._process.poll()) is None:
+            if self._kill_at and time.monotonic() > self._kill_at:
+                os.killpg(self._process.pid, signal.SIGKILL)
             return False
         self._reader.join(1)  # a process that the env started may hold the pipe open
         with contextlib.suppress(BrokenPipeError):
             self._input.close()
-        if status and not self.job.error:
-            self.job.error = (
-                f"It was killed by signal {-status}."
-                if status < 0
-                else f"It exited with status {status}."
-            )
+        if status < 0:
+            self.job.error = f"It was killed by signal {-status}."
+        elif status:
+            self.job.error = self._last_error or f"It exited with status {status}."
         return True
 
     def _relay(self, output: IO[bytes]) -> None:
         with output:
             for line in (raw.decode(errors="replace").rstrip() for raw in output):
                 if line.startswith(program.ERROR):
-                    self.job.error = line.removeprefix(program.ERROR)
-                if line and not self._is_stopping:
+                    self._last_error = line.removeprefix(program.ERROR)
+                is_notice = re.match(r"Step [\d,]+: ", line)
+                if line and not self._kill_at and (self.job.tells_notices or not is_notice):
                     log.warning(f"{self.job.name}: {line}")

@@ -80,8 +80,8 @@ class Search:
         own, *others = self._study.trials
         complete = [x for x in others if x.state == TrialState.COMPLETE and x.params != own.params]
         complete.sort(key=lambda trial: -self._metric.sign * trial.values[0])
-        distinct = {json.dumps(x.params, sort_keys=True): x for x in reversed(complete)}.values()
-        best = [x for x in complete if x in distinct][:most]
+        settings = [trial.params for trial in complete]
+        best = [x for n, x in enumerate(complete) if x.params not in settings[:n]][:most]
         return [
             Candidate(0, {}, own.value),
             *(Candidate(x.number, self._space.overrides(x.params), x.value) for x in best),
@@ -126,7 +126,7 @@ class Search:
             overrides = self._space.overrides(parameters) if trial.number else {}
             name = f"trial-{trial.number}"
             job = Job(name, RunFolder(self._folder / "trials" / name), self._plan.request)
-            self._running[job] = trial
+            self._running[job], job.tells_notices = trial, not trial.number
             try:
                 job.config = load_config(job.config, overrides)
             except InputError as error:  # values that are good alone may not go together

@@ -51,6 +51,15 @@ class Space:
             except InputError as error:
                 raise InputError(f"{name}: {error}") from None
 
+    def __str__(self) -> str:
+        def values(key: str, among: Any) -> str:
+            if key in self._choices:
+                return ", ".join(map(str, among.choices))
+            kind = "whole numbers" if isinstance(among, IntDistribution) else "numbers"
+            return f"{kind} from {among.low:g} to {among.high:g}"
+
+        return "\n".join(f"  {key}: {values(key, x)}" for key, x in self.distributions.items())
+
     def suggest(self, trial: Trial, key: str) -> Any:
         """A trial that has a value for the key keeps it."""
         among: Any = self.distributions[key]

@@ -83,7 +83,7 @@ def tune(
         _quiet_optuna(),
         contextlib.closing(Search(plan, searched, out)) as search,
     ):
-        log.info(f"Searching {', '.join(searched.distributions)}, in {out}")
+        log.info(f"Searching in {out}:\n{searched}")
         search.run(trials, at_once, [config, _with_defaults_for(searched, plan)])
         if not search.counts()["complete"]:
             raise RunError(f"No trial ran to its end. Their errors are in {out / STUDY_FILE}.")
@@ -125,7 +125,7 @@ def _train_again(
     def job_of(candidate: Candidate, seed: int) -> Job:
         name = f"trial-{candidate.trial}/seed-{seed}"
         config = load_config(plan.request, candidate.overrides | {"run.seed": seed})
-        return Job(name, RunFolder(out / "finalists" / name), config)
+        return Job(name, RunFolder(out / "finalists" / name), config, tells_notices=False)
 
     log.info(
         f"Training your config and the best {len(candidates) - 1} again, on {len(seeds)} fresh "
@@ -146,7 +146,11 @@ def _fresh_score(plan: Plan, job: Job) -> float | None:
     """On episodes other than those that picked the run's policy, which flatter it."""
     run = plan.config.run
     episodes, seed = max(run.eval_episodes, _FEWEST_EPISODES), first_fresh_seed([plan.config])
-    result = score_export(job.folder, plan.eval_factory.make, {}, episodes, seed)
+    try:
+        result = score_export(job.folder, plan.eval_factory.make, {}, episodes, seed)
+    except RunError as error:
+        log.warning(f"{job.name}: {error}")
+        return None
     return metric_of(result, run.metric.key)
 
 

@@ -55,7 +55,9 @@ def resolve(
     for settings in type(config.algorithm).__mro__:
         config = with_defaults(config, vars(settings).get("prefers", {}))
     config = with_defaults(config, _from_env(config, factory, facts))
-    config = with_defaults(config, config.algorithm.defaults(task_of(config, facts)))
+    general = _normalization(config, facts)  # an algorithm's defaults see these, and may differ
+    seen = with_defaults(config, general)
+    config = with_defaults(config, general | seen.algorithm.defaults(task_of(seen, facts)))
     config = with_defaults(config, _from_other_keys(config))
     return with_defaults(config, _placement(config, factory, facts, may_be_reached))
 
@@ -115,6 +117,15 @@ def _from_env(config: Config, factory: EnvFactory, facts: EnvFacts) -> dict[str,
     if config.algorithm.whole_episodes and facts.time_limit:
         chosen["algorithm.rollout_steps"] = facts.time_limit
     return chosen
+
+
+def _normalization(config: Config, facts: EnvFacts) -> dict[str, Any]:
+    settings, leaves = config.algorithm, facts.spaces.observations
+    flat = [leaf for leaf in leaves if not inputs.is_convolved(leaf, config.network)]
+    return {
+        "algorithm.normalize_rewards": "critic" in settings.supports and not settings.clip_rewards,
+        "network.normalize_observations": any(leaf.kind == "box" for leaf in flat),
+    }
 
 
 def _from_other_keys(config: Config) -> dict[str, Any]:

@@ -52,7 +52,8 @@ def check_evaluation(config: Config, factory: EnvFactory, facts: EnvFacts) -> No
         if run.metric.key not in info:
             raise InputError(
                 f"run.eval_metric names '{run.metric.key}', but the last info of a random episode "
-                f"has no such number. {nearest(run.metric.key, ['return', *info])}"
+                f"has no such number, and every episode must. "
+                f"{nearest(run.metric.key, ['return', *info])}"
             )
 
 

@@ -46,6 +46,8 @@ def announce(plan: Plan, of_machine: bool = True) -> None:
         log.info(
             f"  The run ends once an evaluation's {key} is {plan.config.run.target:g} or {side}."
         )
+    if plan.config.run.deterministic and plan.config.algorithm.actor_count:
+        log.warning("run.deterministic fixes the kernels, but not the order in which actors come.")
     if plan.facts.has_graph_form and "env.backend" in chosen:
         log.info("  This env has a graph form: env.backend=graph would be much faster.")
 

@@ -79,6 +79,8 @@ class RunFolder:
                 f"{self.path} holds a run already. Continue it with --resume, "
                 "or choose another --out."
             )
+        if self.seed_runs():
+            raise InputError(f"{self.path} is a folder of seeds. Add --seeds, or change --out.")
         ours = (self.config_file, self._summary_file, self.metrics_file)
         for path in (*ours, self.tensorboard, self.saved_model, *self._checkpoint_folder.glob("*")):
             if path.exists():

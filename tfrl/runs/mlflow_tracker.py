@@ -1,6 +1,7 @@
 """Copying a run's settings and scalars to MLflow, on a thread, so that training never waits."""
 
 import collections
+import fcntl
 import logging
 import os
 import re
@@ -78,17 +79,20 @@ class MLflowTracker:
         from mlflow.entities import Param
 
         logging.getLogger("mlflow").setLevel(logging.ERROR)
-        client, name = MlflowClient(), os.environ.get("MLFLOW_EXPERIMENT_NAME", "tfrl")
-        found = client.get_experiment_by_name(name)
-        experiment = found.experiment_id if found else client.create_experiment(name)
-        if earlier := client.search_runs([experiment], f"tags.tfrl_key = '{self._key}'"):
-            client.update_run(earlier[0].info.run_id, "RUNNING")
-            return client, earlier[0].info.run_id
+        name = os.environ.get("MLFLOW_EXPERIMENT_NAME", "tfrl")
+        with Path(__file__).open() as lock:  # or runs that start together each make a new store
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            client = MlflowClient()
+            found = client.get_experiment_by_name(name)
+            experiment = found.experiment_id if found else client.create_experiment(name)
         tags = {"tfrl_key": self._key, "tfrl_folder": str(self._folder.resolve())}
-        run = client.create_run(experiment, tags=tags, run_name=str(self._folder)).info.run_id
-        settings = dotted(self._config.model_dump())
-        client.log_batch(run, params=[Param(key, str(value)) for key, value in settings.items()])
-        return client, run
+        earlier = client.search_runs([experiment], f"tags.tfrl_key = '{self._key}'")
+        [run, *_] = earlier or [client.create_run(experiment, None, tags, str(self._folder))]
+        client.update_run(run.info.run_id, "RUNNING")
+        if not run.data.params:
+            settings = dotted(self._config.model_dump()).items()
+            client.log_batch(run.info.run_id, params=[Param(k, str(x)) for k, x in settings])
+        return client, run.info.run_id
 
 
 def _allowed(name: str) -> str:

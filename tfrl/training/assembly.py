@@ -74,11 +74,19 @@ def run_training(
             folder.write_config(config)
             logs = closing(Logs(config, folder, checkpoint, state.key))
             loop = Loop(
-                *(config, agent, trainer, metrics, evaluator, checkpointer, logs),
-                Diagnosis(plan, agent, state),
-                Controls(live_policy, logs, source, config.env.backend),
-                closing(Display(state.steps, config.run.steps)),
-                *(state, stop, callbacks),
+                config=config,
+                agent=agent,
+                trainer=trainer,
+                metrics=metrics,
+                evaluator=evaluator,
+                checkpointer=checkpointer,
+                logs=logs,
+                diagnosis=Diagnosis(plan, agent, state),
+                controls=Controls(live_policy, logs, source, config.env.backend),
+                display=closing(Display(state.steps, config.run.steps)),
+                state=state,
+                stop=stop,
+                callbacks=callbacks,
             )
             with _explained(folder, state, stop):
                 if not checkpoint:

@@ -24,6 +24,7 @@ log = logging.getLogger("tfrl")
 Signs = dict[str, dict[str, Any]]  # the numbers in each notice, by its name
 
 _FEWEST_UPDATES = 4
+_FEWEST_EPISODES = 5  # that can show a lead to be luck
 _RECENT_LOGS = 5
 _COLLAPSED_ENTROPY = -1.5  # of a Gaussian whose spread is a twentieth of the way to a bound
 
@@ -61,6 +62,11 @@ class Diagnosis:
         if is_late:
             stuck = _saturation(at_bounds.max(axis=0), 0.98)
             self._give(stuck | self._no_better_than_random(result) | self._gap_to_training())
+
+    def after_run(self, stopped_by: str) -> None:
+        share = self._state.steps / self._config.run.steps
+        if stopped_by == "max_seconds" and self._state.steps < self._config.run.eval_every:
+            self._give({"cut short": {"share": share}})
 
     @property
     def _progress(self) -> float:
@@ -132,6 +138,8 @@ class Diagnosis:
 
     def _no_better_than_random(self, latest: Evaluation) -> Signs:
         best, random = self._seen["best"], self._seen["random"]
+        if len(best) < _FEWEST_EPISODES and fmean(best) > fmean(random):
+            return {}
         # The best of several evaluations is lucky, so it needs the wider margin.
         if _is_ahead(latest.returns, random, 2) or _is_ahead(best, random, 3):
             return {}

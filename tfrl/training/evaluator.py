@@ -33,6 +33,7 @@ class Evaluator:
         name, spaces = factory.settings.id, facts.spaces.without(plan.config.network.critic_only)
         self._spaces, self._check, self._cut_at = spaces, check, facts.cut_at(run.eval_max_steps)
         self._seeds = range(run.eval_seed, run.eval_seed + run.eval_episodes)
+        self._metric_key = run.metric.key
         self._player = policy_player(policy, spaces, stochastic=False)
         count = envs_to_open(factory, run.eval_episodes)
         spec = group_spec(name, spaces, count, run.eval_max_steps, facts.uses_global_generators)
@@ -85,7 +86,8 @@ class Evaluator:
 
     def _score(self, player: Player, cut_at: int | None = None) -> Evaluation:
         with borrowed_global_generators(self._seeds[0]):  # in case the probe missed their use
-            return score(player, self._group, self._seeds, cut_at=cut_at, watch=self._check)
+            group, seeds, key = self._group, self._seeds, self._metric_key
+            return score(player, group, seeds, cut_at=cut_at, watch=self._check, all_or_none=key)
 
 
 def _at_bounds(leaf: Leaf, actions: np.ndarray) -> np.ndarray:

@@ -58,9 +58,9 @@ def resume(
 ) -> Run:
     with folder.locked():
         config, summary = folder.read_config(dict(overrides)), folder.read_summary()
-        for key in overrides.keys() - config.keys_marked(Mark.CHANGEABLE, Mark.INCIDENTAL):
+        if fixed := overrides.keys() - config.keys_marked(Mark.CHANGEABLE, Mark.INCIDENTAL):
             raise InputError(
-                f"'{key}' cannot change in mid-run. Start a new run with run.init_from."
+                f"'{min(fixed)}' cannot change in mid-run. Start a new run with run.init_from."
             )
         if summary.get("finished") and summary["steps"] >= config.run.steps:
             log.info(f"{folder.path} has finished its {config.run.steps:,} steps.")
@@ -94,7 +94,10 @@ def check_same(request: Request, folder: RunFolder) -> None:
     asked = dotted(plan.config.model_dump())
     for key in ("algorithm.name", *sorted(request.chosen)):
         if asked[key] != found.get(key):
-            advice = "Use tfrl resume --steps" if key == "run.steps" else "Choose another --out"
+            advice = "Choose another --out"
+            if key in plan.config.keys_marked(Mark.CHANGEABLE, Mark.INCIDENTAL) - {"env.id"}:
+                flag = "--steps" if key == "run.steps" else "--set"
+                advice = f"Use tfrl resume {flag} on that run"
             raise InputError(
                 f"{folder.path} holds a run with another config: {key} is {found.get(key)} there "
                 f"and {asked[key]} here. {advice}."

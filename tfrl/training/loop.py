@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tfrl.config.settings import Config
@@ -55,6 +56,7 @@ class Loop:
         stopped_by = self._train()
         if self.state.evaluated_at != self.state.steps:
             self._evaluate(is_due=False)
+        self.diagnosis.after_run(stopped_by)
         self.save()
         self.checkpointer.export()
         self.logs.finish()
@@ -137,7 +139,7 @@ class Loop:
         state.evaluated_at, state.last_return = state.steps, result.mean_return
         state.last_metric = metric_of(result, settings.metric.key)
         if is_due:
-            state.count_evaluation(settings)
+            state.count_evaluation(settings, int(self.agent.counters.updates))
             state.new_evaluation = dataclasses.asdict(result)
         self.logs.scalars(_scalars_of(result), state.steps)
         self.checkpointer.keep_if_best()
@@ -176,7 +178,7 @@ class Loop:
         self.display.show(progress)
         with self._saving_on_failure(), connected(progress, self.controls):
             answers = [callback(progress) for callback in self.callbacks]
-        return all(answer is None or answer for answer in answers)
+        return not any(answer is False or answer is np.False_ for answer in answers)
 
     @contextlib.contextmanager
     def _saving_on_failure(self) -> Iterator[None]:

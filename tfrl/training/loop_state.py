@@ -25,6 +25,7 @@ class LoopState:
     # Of the evaluations that were due. One that ends a run early would shift a resumed run's count.
     best_metric: float | None = None
     evaluations_without_gain: int = 0
+    updates_when_counted: int = 0
 
     # What callbacks have yet to be told.
     new_sums: Sums = dataclasses.field(default_factory=dict)
@@ -33,11 +34,12 @@ class LoopState:
     seen: dict[str, Any] = dataclasses.field(default_factory=dict)  # by the diagnosis
     notices: dict[str, str] = dataclasses.field(default_factory=dict)
 
-    def count_evaluation(self, settings: RunSettings) -> None:
-        if settings.metric.reaches(self.best_metric, self.last_metric):
-            self.evaluations_without_gain += 1
-        else:
+    def count_evaluation(self, settings: RunSettings, updates: int) -> None:
+        if not settings.metric.reaches(self.best_metric, self.last_metric):
             self.best_metric, self.evaluations_without_gain = self.last_metric, 0
+        elif updates > self.updates_when_counted:  # a warm-up tries nobody's patience
+            self.evaluations_without_gain += 1
+        self.updates_when_counted = updates
 
     def limit_reached(self, settings: RunSettings) -> str | None:
         """The key of the `run` section that ends the run here, if any does."""

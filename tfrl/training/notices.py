@@ -6,8 +6,12 @@ NOTICES = {
         "or truncated, or set env.max_episode_steps to {steps:,} or less."
     ),
     "no metric": (
-        "No evaluation episode's last info has '{key}', so this policy ranks last. Report it at "
-        "the end of every episode."
+        "An evaluation episode's last info lacks '{key}', so this policy ranks last. Report it at "
+        "the end of every episode, whatever the outcome."
+    ),
+    "cut short": (
+        "run.max_seconds ended the run at {share:.2%} of run.steps, which is what evaluations and "
+        "schedules go by. Set run.steps to about what fits in the time."
     ),
     "flat returns": (
         "Returns have never varied: each episode earns {value:g}, so there is nothing to learn "

@@ -3,6 +3,7 @@
 import math
 import mmap
 import os
+import pickle
 import sys
 import tempfile
 from collections.abc import Callable
@@ -75,7 +76,7 @@ class WorkersGroup:
     def call(self, call: EnvCall) -> list[Any] | Exception:
         """A failure is returned, so that these envs are still there for the last checkpoint."""
         try:
-            return self._group.call(call)
+            return list(map(_sendable, self._group.call(call)))
         except (InputError, EnvCrash) as error:
             return error
 
@@ -89,3 +90,11 @@ class WorkersGroup:
     def _share(self, steps: Steps) -> list[dict[str, float]] | None:
         self._arrays.reward[:], self._arrays.status[:] = steps.reward, steps.status
         return [info for info in steps.final_infos if info] or None
+
+
+def _sendable(result: Any) -> Any:
+    try:
+        pickle.dumps(result)
+    except Exception:  # each kind of handle has its own
+        return None
+    return result

@@ -80,8 +80,8 @@ class SubprocessGroup:
         for share in self._shares:
             share.worker.ask("call", call)
         answers = [self._answer(share, ("call", call)) for share in self._shares]
-        for failure in (answer for answer in answers if isinstance(answer, Exception)):
-            raise failure
+        if failures := [answer for answer in answers if isinstance(answer, Exception)]:
+            raise failures[0]
         self._calls.append(call)
         return [result for answer in answers for result in answer]
 

@@ -59,7 +59,7 @@ def _exit_when_orphaned(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(0.5)
     time.sleep(2)  # a healthy env uses this time to close
-    os._exit(1)
+    os.killpg(0, signal.SIGKILL)  # with whatever the env started
 
 
 if __name__ == "__main__":

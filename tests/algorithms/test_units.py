@@ -9,8 +9,13 @@ from tests.inspecting import plan_for
 from tests.toy_envs import Sampled, Toy
 
 GAUGES = f"{__name__}:Gauges"
-LEARNS = {"optimizer__learning_rate": 0.01, "optimizer__schedule": "linear", "run__steps": 3000}
-LEARNS |= {"env__count": 8, "env__max_episode_steps": 5, "run__eval_episodes": 0}
+LEARNS = {"optimizer__learning_rate": 0.01, "optimizer__schedule": "linear", "run__steps": 5000}
+LEARNS |= {
+    "network__log_std_init": -1,
+    "env__count": 8,
+    "env__max_episode_steps": 5,
+    "run__eval_episodes": 0,
+}
 
 
 class Gauges(Toy):

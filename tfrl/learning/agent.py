@@ -105,6 +105,7 @@ class Agent:
         """The rollout with its rewards scaled for learning, and what it adds to the statistics."""
         seen = self.measure(rollout.inputs, rollout.reward, rollout.running_return, rollout.valid)
         self.rewards.update(seen.returns)
+        self.policy.normalizer.start_from(seen.observations)
         return rollout._replace(reward=self.rewards(rollout.reward)), seen
 
     def finish_rollout(self, seen: NormalizerUpdate) -> None:

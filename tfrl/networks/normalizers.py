@@ -54,6 +54,11 @@ class RunningMoments:
             (1 - share) * (self.variance + share * tf.square(shift)) + share * batch.variance
         )
 
+    def start_from(self, batch: Moments) -> None:
+        """Take a batch's moments for now, if nothing has been seen."""
+        self.mean.assign(tf.where(self.count > 0, self.mean, batch.mean))
+        self.variance.assign(tf.where(self.count > 0, self.variance, batch.variance))
+
     def factor(self, least_variance: tf.Tensor | float = 0.0) -> tf.Tensor:
         """One over the spread. What has never varied has no scale yet, and gets zero."""
         variance = tf.maximum(self.variance, least_variance) + self._epsilon
@@ -106,6 +111,11 @@ class ObservationNormalizer:
     def update(self, moments: dict[str, Moments]) -> None:
         for name, running in self._moments.items():
             running.update(moments[name])
+
+    def start_from(self, moments: dict[str, Moments]) -> None:
+        """The first rollout is played blind, for want of a scale, but is learnt from with one."""
+        for name, running in self._moments.items() if self._settings.unit_free else ():
+            running.start_from(moments[name])
 
     def _scale(self, pack: Pack, values: tf.Tensor) -> tf.Tensor:
         if pack.first.kind == "discrete":

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import select
 import signal
 import sys
 import threading
@@ -15,6 +16,8 @@ from tfrl.seeds import seed_global_generators
 
 # How a reply begins: with a result, with a value that stops the run, or with a crash of the env.
 DONE, REFUSED, CRASHED = range(3)
+
+_MOST_AWAKE_SECONDS = 3e-3
 
 
 def send(connection: Connection, message: Any) -> None:
@@ -38,8 +41,10 @@ def serve(connection: Connection) -> None:
         connection.send((DONE, None))
         while True:
             method, arguments = receive(connection) or ("step", ())
+            started = time.thread_time()
             result = getattr(envs, method)(*arguments)
             send(connection, None if result is None else (DONE, result))
+            _stay_awake(connection, min(time.thread_time() - started, _MOST_AWAKE_SECONDS))
     except (EOFError, ConnectionError):
         pass
     except EnvCrash as crash:
@@ -52,6 +57,16 @@ def serve(connection: Connection) -> None:
     finally:
         if envs is not None:
             envs.close()
+
+
+def _stay_awake(connection: Connection, seconds: float) -> None:
+    """Until the next request, but giving way to any other work. A core that has gone idle can take
+    longer to wake than the policy takes to act, above all in a virtual machine.
+    """
+    requests, deadline = select.poll(), time.perf_counter() + seconds
+    requests.register(connection, select.POLLIN)
+    while not requests.poll(0) and time.perf_counter() < deadline:
+        os.sched_yield()
 
 
 def _exit_when_orphaned(parent: int) -> None:

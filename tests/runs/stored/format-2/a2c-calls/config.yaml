@@ -1,3 +1,4 @@
+version: 2
 env:
   id: tests.experiment_envs:Levels
   kwargs: {}
@@ -31,6 +32,7 @@ network:
   activation: tanh
   shared: false
   normalize_observations: true
+  unit_free: true
   encoder: mlp
   torso: null
   critic_only: []

@@ -1,3 +1,4 @@
+version: 2
 env:
   id: tests.toy_envs:Masked
   kwargs: {}
@@ -36,6 +37,7 @@ network:
   activation: tanh
   shared: false
   normalize_observations: true
+  unit_free: true
   encoder: mlp
   torso: null
   critic_only: []

@@ -1,3 +1,4 @@
+version: 2
 env:
   id: tests.toy_envs:many_keys
   kwargs: {}
@@ -29,6 +30,7 @@ network:
   activation: tanh
   shared: false
   normalize_observations: true
+  unit_free: true
   encoder:
     '0': mlp
     '1': mlp

@@ -1,3 +1,4 @@
+version: 2
 env:
   id: tests.toy_envs:Foresight
   kwargs: {}
@@ -19,7 +20,7 @@ algorithm:
   name: sac
   gamma: 0.99
   rollout_steps: 8
-  normalize_rewards: false
+  normalize_rewards: true
   clip_rewards: false
   batch_size: 16
   buffer_size: 256
@@ -28,7 +29,7 @@ algorithm:
   tau: 0.005
   critic_learning_rate: 0.0003
   temperature_learning_rate: 0.0003
-  initial_temperature: 1.0
+  initial_temperature: 0.01
   target_entropy: 0.3466
   prioritized: true
   priority_exponent: 0.6
@@ -38,7 +39,8 @@ network:
   - 3
   activation: relu
   shared: false
-  normalize_observations: false
+  normalize_observations: true
+  unit_free: true
   encoder:
     cue: mlp
     future.bonus: mlp

@@ -16,7 +16,7 @@ from tfrl.trainers.trainer import compiled_update
 
 
 def agent_for(algo, env="CartPole-v1", **changes):
-    plan = plan_for(algo, env, **changes)
+    plan = plan_for(algo, env, network__normalize_observations=False, **changes)
     keras.utils.set_random_seed(0)
     return plan, Agent(plan.config, plan.facts.spaces)
 

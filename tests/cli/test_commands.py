@@ -17,8 +17,9 @@ def test_the_main_job(tmp_path):
         cwd=tmp_path,
     )
     assert trained.returncode == 0, trained.stderr
-    assert re.fullmatch(r"run .*\nsteps .*\nbest return  5.00\nmodel .*/1\n", trained.stdout)
-    ours = ("Training", "  auto", "  observation", "step ", "Next:", "  tensorboard", "  tfrl")
+    report = r"run .*\nsteps .*\nbest return  5.00\nmodel .*/1\n(notice .*\n)+"
+    assert re.fullmatch(report, trained.stdout)
+    ours = ("Training", "  auto", "  observation", "step ", "Step ", "Next:", "  tensorb", "  tfrl")
     assert all(line.startswith(ours) for line in trained.stderr.splitlines() if line)
 
     exported = command("export", "runs/reporting-a2c", "--format", "litert", cwd=tmp_path)

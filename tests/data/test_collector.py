@@ -115,9 +115,9 @@ def test_unrolls_are_regrouped_whole():
 
 
 def test_compiling_the_update_leaves_a_seed_its_noise(train):
-    runs = (
-        train("ppo", "Pendulum-v1", run__jit=jit, run__eval_episodes=0) for jit in (True, False)
-    )
+    """The observations' moments depend on the actions."""
+    frozen = {"optimizer__learning_rate": 0, "run__eval_episodes": 0}
+    runs = (train("a2c", "Pendulum-v1", run__jit=jit, **frozen) for jit in (True, False))
     first, second = (last_checkpoint(run.path)["learner"]["networks"] for run in runs)
     for name, weights in first.items():
         np.testing.assert_allclose(weights, second[name], rtol=1e-3, atol=1e-4)

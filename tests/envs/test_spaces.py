@@ -125,8 +125,8 @@ def test_colliding_names_are_refused():
         (spaces.Box(0, 255, (40, 50, 3), np.uint8), "[0, 255], laid out HWC, into nature_cnn"),
         (spaces.Box(0, 255, (16, 16, 3), np.uint8), "laid out HWC, into impala_cnn"),
         (spaces.Box(0, 1, (64, 64)), "as it is, laid out HW, into nature_cnn"),
-        (spaces.Box(0, 5, (10, 10, 2), np.uint8), "scaled from [0, 5], into mlp"),
-        (spaces.Box(0, 2**40, (2,), np.int64), "as a signed log, into mlp"),
+        (spaces.Box(0, 5, (10, 10, 2), np.uint8), "normalised, into mlp"),
+        (spaces.Box(0, 2**40, (2,), np.int64), "normalised, into mlp"),
         (spaces.Box(-9, 9, (40, 40)), "normalised, into mlp"),
     ],
 )

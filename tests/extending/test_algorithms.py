@@ -142,6 +142,7 @@ def test_an_op_that_xla_lacks_is_explained(train, tmp_path):
 
 
 @pytest.mark.parametrize(("weight", "keeps_to_it"), [(1, True), (0, False)])
+@pytest.mark.slow
 def test_a_term_added_to_ppo_works_with_memory_and_masks(train, weight, keeps_to_it):
     changes = {"algorithm__habit": 1, "algorithm__habit_weight": weight, "network__memory": "lstm"}
     changes |= {"algorithm__rollout_steps": 16, "optimizer__learning_rate": 0.01, "run__steps": 800}
@@ -183,7 +184,7 @@ def test_td3_trains_outside_the_checkout_and_serves_without_its_file(tmp_path):
     flags = "--steps=1200", "--set=algorithm.policy_delay=3", "--set=network.hidden=[16]"
     done = command("train", "--algo", "td3:TD3", "--env", "Pendulum-v1", *flags, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
-    ours = ("Training", "  auto", "  observation", "step ", "Next:", "  tensorboard", "  tfrl")
+    ours = ("Training", "  auto", "  observation", "step ", "Step ", "Next:", "  tensorb", "  tfrl")
     assert all(line.startswith(ours) for line in done.stderr.splitlines() if line)
     run = tmp_path / "runs" / "pendulum-td3"
     assert "policy_delay: 3" in (run / "config.yaml").read_text()

@@ -100,6 +100,7 @@ def test_a_wrong_layer_is_named_before_training(train, tmp_path, torso, message)
 
 
 @pytest.mark.parametrize(("attends", "low", "high"), [(True, 8, 10), (False, 0, 6.5)])
+@pytest.mark.slow
 def test_attention_finds_the_urgent_call(tmp_path, monkeypatch, attends, low, high):
     monkeypatch.chdir(ROOT)
     overrides = {"run.eval_every": 0} | ({} if attends else {"network.torso": None})

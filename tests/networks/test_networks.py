@@ -94,7 +94,7 @@ def test_running_moments_equal_those_of_all_valid_steps():
     valid = generator.random((5, 7, 4)) < 0.7
     valid[0] = False
     values[~valid] = 1e30
-    running = RunningMoments((2,))
+    running = RunningMoments((2,), unit_free=True)
     for batch, counted in zip(values, valid, strict=True):
         running.update(Moments.of(tf.constant(batch), counted))
     np.testing.assert_allclose(running.mean, values[valid].mean(0), rtol=1e-5)

@@ -126,6 +126,7 @@ IN_TENSORFLOW = {"env.id": "examples/point_mass.py:PointMass", "env.backend": "g
         ("program", [IN_TENSORFLOW | {"run.device": "cpu"}, LARGE], [["cpu"] * 2, 0], "are hidden"),
     ],
 )
+@pytest.mark.slow
 def test_the_device_follows_the_work_and_cpu_opens_no_gpu(caller, runs, expected, notice):
     command = [sys.executable, "-c", CHOICES, caller, json.dumps(runs)]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)

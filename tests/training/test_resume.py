@@ -279,7 +279,7 @@ def test_fine_tuning_accepts_changed_bounds(train):
         box = toy_envs.spaces.Box
         return lambda: toy_envs.Sampled(box(0, high, (2,), np.int64), box(-high, high, (1,)))
 
-    parent = train("sac", env(3))
+    parent = train("sac", env(3), network__normalize_observations=False)
     child = train("sac", env(9), run__init_from=parent.path, optimizer__learning_rate=0)
     before, after = (tfrl.load(run.path).act([1, 2])[0] for run in (parent, child))
     np.testing.assert_allclose(after, 3 * before, rtol=1e-5)

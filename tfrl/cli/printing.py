@@ -23,12 +23,12 @@ def run(result: "Run") -> str:
     from tfrl.runs.folder import RunFolder
 
     summary, folder = result.summary, RunFolder(result.path)
-    metric = folder.read_config().run.metric.key
+    metric, limit = folder.read_config().run.metric.key, summary.get("stopped_by")
     return table(
         [
             ("run", str(result.path)),
             ("steps", f"{summary['steps']:,} in {summary['seconds']:,.1f} s"),
-            ("stopped by", summary.get("stopped_by") or "steps"),
+            *([("stopped by", limit)] if limit not in (None, "steps") else []),
             ("best return", _score(summary["best_return"], "not evaluated")),
             *([(f"best {metric}", _score(summary["best_metric"]))] if metric != "return" else []),
             ("model", str(newest_version(folder.saved_model))),

@@ -71,6 +71,11 @@ class AlgorithmSettings(Section):
             "algorithm.gamma": [0.9, 0.95, 0.98, 0.99, 0.995],
         }
 
+    def inherited(self, parent: dict[str, Any]) -> dict[str, Any]:
+        """Defaults from the `algorithm` of `run.init_from`, whose critic has its own units."""
+        own = {"algorithm.normalize_rewards": parent["normalize_rewards"]}
+        return own if parent["name"] == self.name else {}
+
     def steps_held(self, task: Task) -> dict[str, int]:
         """How many steps it keeps in memory besides a rollout, by what holds them."""
         return {}

@@ -86,6 +86,10 @@ class EnvFactory:
             path_and_arguments(x)[0].startswith("__main__") for x in self.settings.wrappers
         )
 
+    def keep_apart_from(self, other: "EnvFactory") -> None:
+        """Neither may give an env that the other has given."""
+        self._made = other._made
+
     def __call__(self, **kwargs: Any) -> gym.Env:
         try:
             env = self._bare_env(self.settings.kwargs | kwargs)

@@ -1,6 +1,6 @@
 """Trying an env for a few steps, to learn what it is and to refuse it early if it is broken."""
 
-import copy
+import contextlib
 import dataclasses
 import logging
 import math
@@ -21,7 +21,7 @@ from tfrl.envs.reading import BadValue
 from tfrl.envs.units import warn_of_units
 from tfrl.envs.vector.sync import GroupSpec, SyncGroup
 from tfrl.errors import EnvCrash, InputError, RunError
-from tfrl.leaves import MASK
+from tfrl.leaves import MASK, Leaf
 from tfrl.seeds import global_generator_states
 from tfrl.spaces import MaskSource, Spaces
 from tfrl.types import Arrays
@@ -58,14 +58,17 @@ class _InfoChecker(gym.Wrapper):
     def __init__(self, env: gym.Env, spaces: Spaces) -> None:
         super().__init__(env)
         self.step_seconds = math.inf  # the least, since the first steps are slowed by cold caches
-        self.observations: list[Any] = []
+        self._spaces = spaces
+        self.observations: list[dict[Leaf, np.ndarray]] = []
         self._expects_no_mask = bool(spaces.mask_parts) and not spaces.mask_source
 
     def step(self, action: Any) -> Any:
         started = time.perf_counter()
         result = self.env.step(action)
         self.step_seconds = min(self.step_seconds, time.perf_counter() - started)
-        self.observations.append(copy.deepcopy(result[0]))
+        with contextlib.suppress(Exception):  # the group that reads it says what is wrong
+            picked = {leaf: leaf.pick(result[0]) for leaf in self._spaces.observations}
+            self.observations.append({k: np.array(x, float).ravel() for k, x in picked.items()})
         if not isinstance(result[-1], Mapping):
             raise BadValue(f"the info is {result[-1]!r}; expected a dict, which may be empty")
         if self._expects_no_mask and MASK in result[-1]:

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -17,10 +16,10 @@ _WIDEST_ACTION = 1e6
 _DARKEST_IMAGE = 32
 
 
-def warn_of_units(spaces: Spaces, observations: list[Any]) -> None:
-    """`observations` are a few, as the env gave them."""
-    for leaf in (leaf for leaf in spaces.observations if leaf.kind == "box"):
-        values = np.array([np.ravel(leaf.pick(one)) for one in observations], np.float64)
+def warn_of_units(spaces: Spaces, observations: list[dict[Leaf, np.ndarray]]) -> None:
+    """`observations` are a few, with each leaf flat and in float64."""
+    for leaf in (leaf for leaf in spaces.observations if leaf.kind == "box" and observations):
+        values = np.reshape([one[leaf] for one in observations], (-1, leaf.size))
         for problem in _of_observation(leaf, values):
             log.warning(f"'{leaf.name}' {problem}")
     for leaf in spaces.continuous_actions:

@@ -94,7 +94,7 @@ class ObservationNormalizer:
         given = [pack for pack in self._packs if pack.name in inputs]
         scaled = {pack.name: self._scale(pack, inputs[pack.name]) for pack in given}
         if (reward := inputs.get(PREVIOUS_REWARD)) is not None:
-            running = self._moments.get(PREVIOUS_REWARD)
+            running, reward = self._moments.get(PREVIOUS_REWARD), reward[:, None]
             reward = running.standardize(reward) if running else ops.clip(reward, -1.0, 1.0)
             scaled[PREVIOUS_REWARD] = reward
         return inputs | scaled

@@ -56,5 +56,5 @@ def with_context(features: tf.Tensor, inputs: Tensors) -> tf.Tensor:
     if PREVIOUS_ACTION in inputs:
         pieces.append(inputs[PREVIOUS_ACTION])
     if PREVIOUS_REWARD in inputs:
-        pieces.append(inputs[PREVIOUS_REWARD][:, None])
+        pieces.append(inputs[PREVIOUS_REWARD])
     return join_last(pieces)

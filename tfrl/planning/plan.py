@@ -60,7 +60,8 @@ def make_plan(
         config = load_config(request, {"run.init_from": str(path)})
     if request.run.init_from and not resuming:
         parent = RunFolder.existing(path).checkpoints.load("best")
-        config = with_defaults(config, _inherited(parent["config"], config))
+        inherited = config.algorithm.inherited(parent["config"]["algorithm"])
+        config = with_defaults(config, dotted({"network": parent["config"]["network"]}) | inherited)
 
     if "run.device" in given_keys(config) and config.run.devices == ["cpu"]:
         hide_gpus()  # an env in TensorFlow starts it as it is tried
@@ -84,6 +85,7 @@ def make_plan(
             env.close()
         raise
     factory, eval_factory = EnvFactory(config.env, make), evaluation_factory(config, callables)
+    eval_factory.keep_apart_from(factory)
     plan = Plan(request, config, factory, facts, eval_factory, eval_facts, parent, env)
     instances = config.env.count * (config.algorithm.actor_count or 1)
     alone = instances == 1 and config.env.backend == "sync" and not config.run.cluster
@@ -103,13 +105,6 @@ def make_plan(
     if config.run.trackers and not importlib.util.find_spec("mlflow"):
         raise missing_extra("mlflow", "run.trackers")
     return plan
-
-
-def _inherited(theirs: dict[str, Any], config: Config) -> dict[str, Any]:
-    """The network and, since a critic has learnt values in them, the units of the rewards."""
-    name, units = theirs["algorithm"]["name"], theirs["algorithm"]["normalize_rewards"]
-    own = {"algorithm.normalize_rewards": units} if name == config.algorithm.name else {}
-    return dotted({"network": theirs["network"]}) | own
 
 
 def _check_parent(parent: State, config: Config, facts: EnvFacts) -> None:

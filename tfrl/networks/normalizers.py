@@ -65,7 +65,9 @@ class RunningMoments:
         return tf.where(variance > _LEAST_VARIANCE, tf.math.rsqrt(variance), 0.0)
 
     def standardize(self, values: tf.Tensor) -> tf.Tensor:
-        return ops.clip((values - self.mean.read_value()) * self.factor(), -_LIMIT, _LIMIT)
+        # LiteRT's converter would fold a product with exact zeros into a constant with no rows.
+        factor = tf.maximum(self.factor(), 1e-30)
+        return ops.clip((values - self.mean.read_value()) * factor, -_LIMIT, _LIMIT)
 
 
 class ObservationNormalizer:

@@ -119,4 +119,4 @@ def test_every_public_name_exists_and_is_documented():
     page = (ROOT / "docs" / "python.md").read_text()
     for name in tfrl.__all__:
         assert getattr(tfrl, name)
-        assert f"tfrl.{name}" in page
+        assert re.search(rf"^(tfrl\.{name}\(|.*`tfrl\.{name}\b)", page, re.M), name

@@ -88,9 +88,8 @@ def test_vtrace(compiled, steps):
     np.testing.assert_allclose(advantages, each_step(advantage, rewards), atol=1e-5)
 
 
-def test_results_carry_no_gradient_and_inputs_are_left_alone():
+def test_results_carry_no_gradient():
     log_ratios, (rewards, values, *flags) = random_rollouts(4)
-    before = rewards.copy()
     sources = [tf.Variable(array) for array in (log_ratios, rewards, values)]
     with tf.GradientTape() as tape:
         results = [
@@ -98,9 +97,9 @@ def test_results_carry_no_gradient_and_inputs_are_left_alone():
             gae(*sources[1:], *flags, GAMMA, LAM),
             *vtrace(*sources, *flags, GAMMA),
         ]
-    assert tape.gradient(results, sources) == [None] * 3
-    gae(rewards, values, *flags, GAMMA, LAM)
-    np.testing.assert_array_equal(rewards, before)
+        control = [2 * source for source in sources]
+    for gradient in tape.gradient(results + control, sources):
+        np.testing.assert_array_equal(gradient, 2)
 
 
 def test_wrong_inputs_are_named():

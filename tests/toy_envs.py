@@ -1,6 +1,7 @@
 """Small envs with known answers, and envs with known faults. Nothing here imports TensorFlow."""
 
 import os
+import subprocess
 import sys
 import threading
 import time
@@ -222,7 +223,9 @@ class Faulty(Toy):
             case "exit":
                 os._exit(7)
             case "hang":
-                time.sleep(600)
+                child = subprocess.Popen(["sleep", "600"])
+                Path(self.marker).write_text(str(child.pid))
+                child.wait()
         raise ZeroDivisionError("the gearbox broke")
 
 
@@ -374,3 +377,21 @@ def many_keys():
     kinds = [spaces.Box(-1, 1, (2,)), spaces.Discrete(3), spaces.Box(0, 4, (2, 1), np.int64)]
     others = [spaces.Box(0, 9, ()), spaces.MultiDiscrete([2, 4]), spaces.Box(-7, 7, (), np.int32)]
     return Sampled(spaces.Tuple(kinds + others), spaces.Discrete(2))
+
+
+class Talkative(Toy):
+    def begin(self):
+        print("a new episode")
+
+
+class Consuming(Toy):
+    """Pays only if it was given exactly what it `expects`, which it then empties."""
+
+    expects = (("goal", (2, 3)), ("prices", {0: 0.0, 1: [1.0]}), ("text", "a\xa0:\xa01 b\xa0#c"))
+
+    def __init__(self, settings, scale=1):
+        self.pay = float(repr(settings) == repr(dict(self.expects))) * np.sum(scale)
+        settings.clear()
+
+    def reward(self, action):
+        return self.pay

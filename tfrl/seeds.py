@@ -2,11 +2,15 @@
 
 import contextlib
 import random
+import threading
 import zlib
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+
+# Held while they are seeded for a purpose, so that runs in several threads stay repeatable.
+GLOBAL_GENERATORS = threading.RLock()
 
 
 def derive_seed(run_seed: int, purpose: str, *indices: int) -> int:
@@ -28,12 +32,20 @@ def global_generator_states() -> tuple[Any, str]:
 
 
 @contextlib.contextmanager
-def borrowed_global_generators(seed: int) -> Iterator[None]:
-    """Seed the global generators for a while, and then leave them as they were."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()
-    seed_global_generators(seed % 2**32)
+def restored_global_generators() -> Iterator[None]:
+    with GLOBAL_GENERATORS:
+        python_state, numpy_state = random.getstate(), np.random.get_state()
     try:
         yield
     finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)
+        with GLOBAL_GENERATORS:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)
+
+
+@contextlib.contextmanager
+def borrowed_global_generators(seed: int) -> Iterator[None]:
+    """Seed the global generators for a while, and then leave them as they were."""
+    with GLOBAL_GENERATORS, restored_global_generators():
+        seed_global_generators(seed % 2**32)
+        yield

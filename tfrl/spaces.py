@@ -7,10 +7,24 @@ from typing import Any, Literal
 import numpy as np
 from gymnasium import spaces
 
+from tfrl.errors import InputError
 from tfrl.leaves import MASK, Leaf, Pack, is_under, leaves_of, packed
 from tfrl.types import Arrays
 
 MaskSource = Literal["observation", "info", "method"]
+
+_MOST_CHOICES = 10**7
+
+
+class Choice(int):
+    """A Discrete action. Some envs expect an `int`, and some the methods of a NumPy integer."""
+
+    __slots__ = ()
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(np.int64(self), name)
 
 
 class Spaces:
@@ -40,6 +54,11 @@ class Spaces:
         self.discrete_actions = discrete + binary  # those that a mask covers come first
         self.mask_parts = [count for leaf in discrete for count in leaf.choices]
         self.discrete_parts = [count for leaf in self.discrete_actions for count in leaf.choices]
+        if (choices := sum(self.discrete_parts)) > _MOST_CHOICES:
+            raise InputError(
+                f"The action space has {choices:,} choices, and the limit is {_MOST_CHOICES:,}. "
+                "Split a choice into the parts of a MultiDiscrete, or use a Box for an amount."
+            )
         self.continuous_size = sum(leaf.size for leaf in self.continuous_actions)
 
     @functools.cached_property
@@ -93,9 +112,9 @@ class Spaces:
         """Put action leaves into the nested form that the env takes."""
         return _nest(self.action_space, (arrays[leaf.name] for leaf in self.actions))
 
-    def action_rows(self, arrays: Mapping[str, np.ndarray]) -> list[Any]:
+    def action_rows(self, arrays: Mapping[str, np.ndarray], choice: type = Choice) -> list[Any]:
         """Split batched action leaves into one action for each env. Arrays are copied."""
-        columns = [_rows(leaf, arrays[leaf.name]) for leaf in self.actions]
+        columns = [_rows(leaf, arrays[leaf.name], choice) for leaf in self.actions]
         if not self.actions[0].path:
             return columns[0]
         return [_nest(self.action_space, iter(row)) for row in zip(*columns, strict=True)]
@@ -129,10 +148,10 @@ def _outline(of: Spaces) -> dict[str, str]:
     }
 
 
-def _rows(leaf: Leaf, array: np.ndarray) -> list[Any]:
+def _rows(leaf: Leaf, array: np.ndarray, choice: type) -> list[Any]:
     if leaf.shape:
         return list(array.copy())
-    return array.tolist() if leaf.kind == "discrete" else [np.array(value) for value in array]
+    return list(map(choice, array.tolist()) if leaf.kind == "discrete" else map(np.array, array))
 
 
 def _nest(space: spaces.Space, values: Iterator[Any]) -> Any:

@@ -119,9 +119,10 @@ def test_an_update_on_two_devices_equals_that_on_one(algo, changes):
     assert not same_arrays(before, snapshot(single.networks()))
     for one, other in zip(*(tf.nest.flatten(x.state()) for x in (single, mirrored)), strict=True):
         np.testing.assert_allclose(one, other, rtol=1e-3, atol=1e-6)
-    assert single.metrics.take()["loss/total"] == pytest.approx(
-        mirrored.metrics.take()["loss/total"], rel=1e-3
-    )
+    ours, theirs = single.metrics.take(), mirrored.metrics.take()
+    assert {"loss/total", "train/explained_variance"} < ours.keys()
+    for name in ours:
+        assert ours[name] == pytest.approx(theirs[name], rel=1e-3, abs=1e-5), name
 
 
 def one_transition(action, terminated=False):
@@ -211,3 +212,42 @@ def test_each_sac_loss_moves_only_its_own_variables(rate, moved):
     old, target = (state["algorithm/targets/stack/0/kernel"] for state in (before, after))
     critic = after["algorithm/critics/stack/0/kernel"]
     np.testing.assert_allclose(target, 0.75 * old + 0.25 * critic, atol=1e-6)
+
+
+def by_hand(rollout, values, ratios, gamma, lam):
+    """V-trace's targets, a step at a time. With ratios of 1 they are those of GAE."""
+    reward, terminated, truncated = map(
+        np.array, (rollout.reward, rollout.terminated, rollout.truncated)
+    )
+    targets, ratios = np.array(values), np.minimum(ratios, 1)
+    for t in reversed(range(len(reward))):
+        error = reward[t] + gamma * ~terminated[t] * values[t + 1] - values[t]
+        carried = gamma * lam * ~(terminated[t] | truncated[t]) * (targets[t + 1] - values[t + 1])
+        targets[t] += ratios[t] * (error + carried)
+    return targets[:-1]
+
+
+@pytest.mark.parametrize(
+    ("algo", "lam", "lag"), [("a2c", 0.3, 0), ("a2c", 1, 0), ("ppo", 0.6, 0), ("impala", 0.8, 0.7)]
+)
+def test_the_value_loss_follows_lambda_and_the_lag_of_the_policy(algo, lam, lag):
+    changes = {"algorithm__epochs": 1, "algorithm__minibatches": 1} if algo == "ppo" else {}
+    plan, agent = agent_for(algo, algorithm__gae_lambda=lam, algorithm__rollout_steps=30, **changes)
+    rollout = a_rollout(plan, agent)
+    shift = np.random.default_rng(0).normal(0, lag, rollout.valid.shape).astype(np.float32)
+    if lag:
+        rollout = rollout._replace(behaviour_log_prob=rollout.behaviour_log_prob + shift)
+    values = agent.policy.unroll(rollout.inputs, rollout.memory).values.numpy()
+    errors = by_hand(rollout, values, np.exp(-shift), 0.99, lam) - values[:-1]
+    agent.learner.update(rollout)
+    expected = np.mean(errors[rollout.valid] ** 2) / (2 if algo == "impala" else 1)
+    assert agent.metrics.take()["loss/value"] == pytest.approx((expected, 1), rel=1e-4)
+
+
+def test_rewards_are_divided_by_the_spread_of_the_discounted_return():
+    plan, agent = agent_for("ppo", "Pendulum-v1", algorithm__gamma=0.9)
+    rollout = a_rollout(plan, agent)
+    reward = rollout.reward.numpy()
+    returns = [sum(0.9 ** (t - k) * reward[k] for k in range(t + 1)) for t in range(len(reward))]
+    scaled, _ = agent.begin_rollout(rollout)
+    np.testing.assert_allclose(scaled.reward, reward / np.std(returns), rtol=1e-3)

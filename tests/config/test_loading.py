@@ -37,8 +37,7 @@ def load(tmp_path):
     [
         codecs.BOM_UTF8 + CLEAN.encode(),
         CLEAN.encode("utf-16"),
-        CLEAN.encode("utf-16-le"),
-        CLEAN.encode("utf-16-be"),
+        codecs.BOM_UTF16_BE + CLEAN.encode("utf-16-be"),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("  ", "\N{NO-BREAK SPACE}" * 2),
@@ -77,7 +76,7 @@ def test_files_as_people_save_them(load, content):
         ("run:\n  steps", "run.steps", r"line 7: 'run.steps' has a dot.*under 'run:'"),
         ("1000000", "1e30", r"line 8: 'run.steps' cannot be .*too large"),
         ("1000000", "!!bool maybe", r"does not fit its !! tag"),
-        ("-v1", "-v1\n  kwargs: {sizes: {1: 2}}", r"line 3: 'env.kwargs' has the key 1"),
+        ("-v1", "-v1\n  kwargs: {1: 2}", r"line 3: 'env.kwargs' has the key 1"),
         ("  name", "\tname", r"line 4: YAML takes no tabs"),
         ("-v1", "-v1\n  backend: subproces", r"line 3: .*Did you mean 'subprocess'"),
         ("  steps", "  cluster: local\n  steps", r"line 8: .*HOST:PORT"),
@@ -92,7 +91,7 @@ def test_mistakes_are_named_with_their_line(load, old, new, message):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("# " + "x" * 70_000, "larger than a config may be"),
+        ("# " + "x" * 2**20, "larger than a config may be"),
         ("a: " + "[" * 20_000, "nested more than"),
         ("a: &a [*a]", "expands to more"),
         (
@@ -100,6 +99,7 @@ def test_mistakes_are_named_with_their_line(load, old, new, message):
             "expands to more",
         ),
         ("env: caf\xe9".encode("latin-1"), "not UTF-8"),
+        (CLEAN.encode("utf-16-le"), "not UTF-8"),
         ("env:\n  id: x\nalgorithm:\n  epochs: 2\n", r"no algorithm.name"),
         ("", "expected the sections"),
         ("env:\n  id: x\nalgorithm:\n", r"no algorithm.name"),
@@ -118,10 +118,17 @@ def test_assignments_are_yaml_and_win():
     assert (config.network.hidden, config.env.kwargs) == ([8, 4], {"g": 0.1})
 
 
-def test_no_break_spaces_are_layout_except_between_words():
-    assert yaml_text.parse("a:\n\xa0\xa0b:\xa0my\xa0env\xa0\n", "test").value == {
-        "a": {"b": "my\xa0env"}
-    }
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("a:\n__b:_my_env_\n__c:_1_#_why", {"a": {"b": "my_env", "c": 1}}),
+        ("a: Prix_:_10\nb: x_#y\nc: '_x:_y,_'", {"a": "Prix_:_10", "b": "x_#y", "c": "_x:_y,_"}),
+        ("a:_[_1,_2_]\nb:_{c:_d}\ne:\n-_f", {"a": [1, 2], "b": {"c": "d"}, "e": ["f"]}),
+    ],
+)
+def test_no_break_spaces_are_layout_except_inside_values(text, value):
+    found = yaml_text.parse(text.replace("_", "\xa0"), "test").value
+    assert repr(found).replace("\\xa0", "_") == repr(value)
 
 
 def test_text_that_looks_like_something_else_survives_being_written():

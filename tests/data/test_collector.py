@@ -1,3 +1,5 @@
+import time
+
 import keras
 import numpy as np
 import pytest
@@ -99,6 +101,7 @@ def test_a_pipeline_does_not_read_ahead():
     iterator = iter(elements)
     for _ in range(5):
         next(iterator)
+    time.sleep(0.2)  # for a thread that did read ahead
     assert len(made) == 5
 
 

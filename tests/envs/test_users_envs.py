@@ -171,6 +171,9 @@ def test_a_lost_worker_is_restarted(train, tmp_path, messages, fault, notice):
     assert run.summary["finished"]
     assert any(notice in text and "Restarting it (1 of 3)" in text for text in messages)
     assert not workers()
+    if fault == "hang":  # it was waiting for a process of its own
+        child = int((tmp_path / "marker").read_text())
+        assert not psutil.pid_exists(child) or psutil.Process(child).status() == "zombie"
 
 
 @pytest.mark.parametrize(
@@ -283,6 +286,8 @@ def test_atari_scores_are_unclipped(train):
     assert (config.env.backend, config.network.encoder) == ("native", "nature_cnn")
     assert config.algorithm.clip_rewards
     assert seen[-1].episode_return >= 25  # each catch is worth 50, and 1 when clipped
+    unclipped = plan_for("a2c", "ALE/Asterix-v5", algorithm__clip_rewards=False)
+    assert unclipped.config.algorithm.normalize_rewards
 
 
 @pytest.mark.parametrize(

@@ -74,10 +74,13 @@ def test_runs_are_grouped_by_all_but_their_seed(train, tmp_path):
     pair, single = comparison.compare(folders, episodes=3)
     assert (pair.name, pair.seeds) == ("CartPole-v1 a2c algorithm.gamma=0.99", [0, 1])
     assert pair.scores[0] == tfrl.evaluate(folders[1].path, episodes=3, seed=10_000).mean_return
-    assert pair.interval[0] <= pair.mean <= pair.interval[1]
+    # A quarter of the resamples of two scores hold the lower alone, and a quarter the higher.
+    assert tuple(pair.interval) == pytest.approx(sorted(pair.scores))
+    assert pair.scores[0] != pair.scores[1]
     assert single.interval is None
     curves.plot({"$odd_{name$": folders}, tmp_path / "curves.png")
-    assert imageio.imread(tmp_path / "curves.png").std() > 0
+    coloured = np.ptp(imageio.imread(tmp_path / "curves.png")[..., :3], axis=-1) > 50
+    assert coloured.any(axis=0).mean() > 0.4  # the axes are grey, and a legend's line is short
 
 
 def test_a_run_on_a_lambda_is_compared_on_a_named_env(train):

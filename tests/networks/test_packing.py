@@ -29,7 +29,7 @@ def keyed(count):
 
 def by_hand(space, value):
     if isinstance(space, spaces.MultiDiscrete):
-        return np.eye(3)[value - space.start]
+        return np.eye(5)[value - space.start + [0, 2]].sum(axis=0)
     if isinstance(space, spaces.Discrete):
         return np.eye(4)[value]
     if space.dtype in (np.int32, np.int64):

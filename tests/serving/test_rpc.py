@@ -100,7 +100,7 @@ def test_the_last_value_repeats_to_fill_the_shape(stub):
         (total([2], double_val=[1, 2]), "INVALID_ARGUMENT", "Put them in float_val"),
         (total([2], tensor_content=b"abc"), "INVALID_ARGUMENT", "do not make"),
         (total([-1], float_val=[1]), "INVALID_ARGUMENT", "negative"),
-        (total([1] * 100, float_val=[1]), "INVALID_ARGUMENT", f"limit is {limits.NESTING}"),
+        (total([1] * 100, float_val=[1]), "INVALID_ARGUMENT", f"limit is {limits.RANK}"),
         (total([limits.ROWS + 1], float_val=[1]), "INVALID_ARGUMENT", f"limit is {limits.ROWS}"),
         (total([1, 2**40], float_val=[1]), "RESOURCE_EXHAUSTED", str(limits.BODY_BYTES)),
         (total([1], tensor_content=bytes(limits.BODY_BYTES)), "RESOURCE_EXHAUSTED", "larger"),

@@ -12,7 +12,7 @@ from benchmarks.local_cluster import kill_node, local_cluster
 from tfrl.config.loading import parse_assignments
 
 
-def cartpole():
+def cartpole(ballast):
     """The nodes can import this only if tfrl sends them this module."""
     return gym.make("CartPole-v1")
 
@@ -41,6 +41,7 @@ def main(preset, out, *assignments):
                 losses.append("node")
 
         overrides["run.cluster"] = cluster.address
+        overrides["env.kwargs.ballast"] = "x" * 150_000  # as large as the spaces of an image env
         env = f"{__spec__.name}:cartpole"
         run = tfrl.train(preset, env=env, out=out, overrides=overrides, callbacks=[sabotage])
     score = tfrl.evaluate(tfrl.load(run.path / "saved_model"), "CartPole-v1", 100, seed=10_000)

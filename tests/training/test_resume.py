@@ -15,6 +15,7 @@ import tfrl
 from tests import toy_envs
 from tests.inspecting import (
     ROOT,
+    TFRL,
     last_checkpoint,
     same_arrays,
     same_learners,
@@ -100,6 +101,19 @@ def test_a_stopped_process_resumes_bit_for_bit(train, tmp_path, algo, backend, n
 )
 def test_every_compiled_algorithm_resumes_bit_for_bit(train, tmp_path, algo, backend, number):
     stopped_and_resumed(train, tmp_path / "run", algo, backend, number, run__jit=True)
+
+
+def test_a_resume_is_exact_with_the_threads_that_a_user_gets(tmp_path, monkeypatch):
+    for name in ("TF_NUM_INTRAOP_THREADS", "TF_ENABLE_ONEDNN_OPTS"):
+        monkeypatch.delenv(name)
+    env, changes = "CartPole-v1", {"network__hidden": [256, 256], "optimizer__schedule": "constant"}
+    for name, steps in (("whole", 400), ("parts", 200)):
+        command = training_command("sac", env, tmp_path / name, run__steps=steps, **changes)
+        subprocess.run(command, cwd=ROOT, check=True, capture_output=True)
+    subprocess.run(
+        [*TFRL, "resume", tmp_path / "parts", "--steps=400"], check=True, capture_output=True
+    )
+    assert same_learners(tmp_path / "whole", tmp_path / "parts")
 
 
 @pytest.mark.parametrize("algo", ["a3c", "impala"])

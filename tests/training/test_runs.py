@@ -1,5 +1,6 @@
 """Properties of whole runs."""
 
+import gc
 import subprocess
 import sys
 import threading
@@ -13,8 +14,11 @@ import tfrl
 from tests import toy_envs
 from tests.inspecting import ROOT, plan_for, same_learners, training_command
 from tfrl.data.host_collector import HostCollector
+from tfrl.data.replay import UniformReplay
+from tfrl.experiments.curves import read_curve
 from tfrl.learning.agent import Agent
 from tfrl.metrics import HostMetrics
+from tfrl.runs.folder import RunFolder
 from tfrl.trainers.environments import open_envs
 from tfrl.trainers.on_policy import make_trainer
 
@@ -157,3 +161,21 @@ def test_a_run_ten_times_as_long_has_the_same_peak_memory(tmp_path, algo, steps)
 
     short, long = peak_megabytes(steps), peak_megabytes(10 * steps)
     assert long < min(1.03 * short, 1500)
+
+
+def test_actors_that_pull_less_often_lag_more(train):
+    def lag(pull_every):
+        run = train("impala", "CartPole-v1", run__steps=3000, algorithm__pull_every=pull_every)
+        return np.mean(read_curve(RunFolder(run.path), "actors/policy_lag")[1])
+
+    assert lag(30) > lag(1) + 5
+
+
+def test_a_replay_buffer_ends_with_its_run(train):
+    def buffers():
+        return sum(type(thing) is UniformReplay for thing in gc.get_objects())
+
+    gc.collect()
+    before = buffers()
+    train("sac", "Pendulum-v1")
+    assert buffers() == before

@@ -14,6 +14,7 @@ LEARNS = {"optimizer__learning_rate": 0.01, "run__eval_every": 100, "run__log_ev
 def test_selecting_on_held_out_data_avoids_a_policy_that_overfits(train):
     settings = {"network__normalize_observations": False, "optimizer__learning_rate": 0.02}
     settings |= {"run__steps": 2500, "run__eval_every": 150, "run__eval_episodes": 64}
+    settings |= {"algorithm__entropy_weight": 0.1}  # or it may settle before it finds the quirk
     env = "tests.experiment_envs:Quirk"
     naive = train("ppo", env, **settings)
     careful = train("ppo", env, eval_env__kwargs={"period": "validation"}, **settings)

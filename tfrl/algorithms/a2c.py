@@ -10,6 +10,7 @@ from tfrl.config.settings import Config
 from tfrl.data.rollout import Rollout
 from tfrl.learning.learner import Context
 from tfrl.learning.optimizer import Optimizer
+from tfrl.learning.replicas import CriticFit
 from tfrl.networks.actor_critic import ActorCritic
 from tfrl.returns import gae
 from tfrl.spaces import Spaces
@@ -43,7 +44,7 @@ class A2C:
             policy_loss=losses.policy_gradient_loss(log_probs, advantages, weights),
             value_loss=losses.value_loss(values[:-1], targets, weights),
             entropy=losses.mean(entropy, weights),
-            explained_variance=losses.explained_variance(values[:-1], targets, weights),
+            explained_variance=CriticFit(values[:-1], targets),
         )
 
     def value_targets(

@@ -7,6 +7,7 @@ from tfrl.algorithms.a2c import actor_critic_objective
 from tfrl.data.rollout import Rollout
 from tfrl.learning.learner import Context
 from tfrl.learning.optimizer import Optimizer
+from tfrl.learning.replicas import CriticFit
 from tfrl.networks.actor_critic import ActorCritic
 from tfrl.returns import vtrace
 from tfrl.types import Metrics
@@ -38,6 +39,6 @@ class Impala:
             policy_loss=losses.policy_gradient_loss(log_probs, advantages, weights),
             value_loss=0.5 * losses.value_loss(values[:-1], targets, weights),
             entropy=losses.mean(entropy, weights),
-            explained_variance=losses.explained_variance(values[:-1], targets, weights),
+            explained_variance=CriticFit(values[:-1], targets),
             approx_kl=losses.approximate_kl(log_ratios, weights),
         )

@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import json
 import shlex
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,7 +12,7 @@ from typer import Argument, Option
 
 import tfrl
 from tfrl.cli import printing
-from tfrl.console import console
+from tfrl.console import console, stderr
 
 if TYPE_CHECKING:
     from tfrl.runs.folder import Run
@@ -212,7 +211,7 @@ def presets() -> None:
 
 def _prints_to_stderr() -> contextlib.AbstractContextManager[object]:
     """What an env or Ray prints is no result."""
-    return contextlib.redirect_stdout(sys.stderr)
+    return contextlib.redirect_stdout(stderr)
 
 
 def _overrides(assignments: list[str] | None, steps: str | None = None) -> dict[str, Any]:

@@ -171,6 +171,12 @@ class SoftSettings(ReplaySettings):
             "algorithm.target_entropy": round(entropy, 4),
         }
 
+    def idle_keys(self, task: Task) -> dict[str, str]:
+        own = {"network.log_std_init": f"{self.name} computes its spread from the observation"}
+        if not self.temperature_learning_rate:
+            own["algorithm.target_entropy"] = "algorithm.temperature_learning_rate is 0"
+        return super().idle_keys(task) | own
+
     def search_space(self, task: Task) -> dict[str, Any]:
         return super().search_space(task) | {
             "algorithm.initial_temperature": [0.001, 0.01, 0.1, 1.0]

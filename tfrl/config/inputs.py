@@ -29,16 +29,25 @@ def is_convolved(leaf: Leaf, settings: NetworkSettings) -> bool:
     return encoder_for(leaf.key, settings.encoder) in CONVOLUTIONS
 
 
-def scaled_shape(leaf: Leaf) -> tuple[int, ...]:
-    """A discrete leaf is one-hot on a last axis, so that a grid of categories stays a grid."""
-    return (*leaf.shape, max(leaf.choices)) if leaf.kind == "discrete" else leaf.shape
+def one_hot_widths(leaf: Leaf, settings: NetworkSettings) -> np.ndarray:
+    """For each entry of a discrete leaf. A layer gets them alike, so that a grid stays a grid."""
+    choices = np.reshape(leaf.choices, leaf.shape)
+    is_flat = settings.unit_free and not _has_layer(leaf, settings)
+    return choices if is_flat else np.full(leaf.shape, choices.max())
+
+
+def scaled_shape(leaf: Leaf, settings: NetworkSettings) -> tuple[int, ...]:
+    if leaf.kind != "discrete":
+        return leaf.shape
+    widths = one_hot_widths(leaf, settings)
+    return (*leaf.shape, int(widths.max())) if np.ptp(widths) == 0 else (int(widths.sum()),)
 
 
 def is_normalized(leaf: Leaf, settings: NetworkSettings) -> bool:
     """Boxes are, if the settings ask for it, except images that get a layer."""
-    has_layer = settings.torso or encoder_for(leaf.key, settings.encoder) != "mlp"
     is_number = leaf.is_float or (leaf.kind == "box" and settings.unit_free)
-    return settings.normalize_observations and is_number and not (has_layer and is_image(leaf))
+    is_picture = _has_layer(leaf, settings) and is_image(leaf)
+    return settings.normalize_observations and is_number and not is_picture
 
 
 def integer_range(leaf: Leaf, settings: NetworkSettings) -> tuple[np.ndarray, np.ndarray]:
@@ -47,3 +56,7 @@ def integer_range(leaf: Leaf, settings: NetworkSettings) -> tuple[np.ndarray, np
     if is_image(leaf) or not settings.unit_free:
         low, high = low.min(), high.max()
     return low, high - low
+
+
+def _has_layer(leaf: Leaf, settings: NetworkSettings) -> bool:
+    return bool(settings.torso) or encoder_for(leaf.key, settings.encoder) != "mlp"

@@ -64,6 +64,10 @@ class AlgorithmSettings(Section):
         """Reasons why this cannot train."""
         yield from ()
 
+    def idle_keys(self, task: Task) -> dict[str, str]:
+        """Dotted keys that can have no effect, each with the reason."""
+        return {} if "critic" in self.supports else {"network.shared": f"{self.name} has no critic"}
+
     def search_space(self, task: Task) -> dict[str, Any]:
         """What `tfrl tune` searches unless it is given a space, in the form of a space's file."""
         return {
@@ -153,6 +157,11 @@ class OffPolicySettings(ReplaySettings):
     prioritized: Annotated[bool, Mark.SHAPING] = False
     priority_exponent: Fraction = 0.6
     importance_exponent: Fraction = 0.4
+
+    def idle_keys(self, task: Task) -> dict[str, str]:
+        keys = () if self.prioritized else ("priority_exponent", "importance_exponent")
+        own = {f"algorithm.{key}": "algorithm.prioritized is false" for key in keys}
+        return super().idle_keys(task) | own
 
 
 def find_learner(path: str) -> Any:

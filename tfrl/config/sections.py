@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field, JsonValue, TypeAdapter, field_validator
 
+from tfrl.config.arguments import storable
 from tfrl.config.factories import Factory, is_by_key, is_factory
 from tfrl.config.fields import (
     AnyCase,
@@ -24,21 +25,23 @@ from tfrl.errors import nearest
 ENCODERS = ("mlp", "nature_cnn", "impala_cnn")
 
 
-def _plain_arguments(kwargs: Any) -> Any:
-    return {} if kwargs is None else _without_tuples(kwargs)
+def _stored_arguments(kwargs: Any) -> Any:
+    return {} if kwargs is None else storable(kwargs) if isinstance(kwargs, dict) else kwargs
 
 
 def _paths_with_arguments(wrappers: Any) -> Any:
-    wrappers = [] if wrappers is None else _without_tuples(wrappers)
-    for wrapper in wrappers if isinstance(wrappers, list) else ():
+    def stored(wrapper: Any) -> Any:
         arguments = list(wrapper.values()) if isinstance(wrapper, dict) else []
         if not isinstance(wrapper, str) and list(map(type, arguments)) != [dict]:
             raise ValueError("Each wrapper should be an import path, or `path: {argument: value}`")
-    return wrappers
+        return {next(iter(wrapper)): storable(*arguments)} if arguments else wrapper
+
+    wrappers = [] if wrappers is None else wrappers
+    return list(map(stored, wrappers)) if isinstance(wrappers, list | tuple) else wrappers
 
 
-Arguments = Annotated[dict[str, JsonValue], BeforeValidator(_plain_arguments)]
-Wrappers = Annotated[list[JsonValue], BeforeValidator(_paths_with_arguments)]
+Arguments = Annotated[dict[str, Any], BeforeValidator(_stored_arguments)]
+Wrappers = Annotated[list[Any], BeforeValidator(_paths_with_arguments)]
 
 
 class EnvSettings(Section):

@@ -1,6 +1,6 @@
 """YAML as people write it, read with the line of every key and within fixed limits."""
 
-import codecs
+import math
 import re
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
@@ -9,9 +9,9 @@ import yaml
 
 from tfrl.errors import InputError
 
-MAX_BYTES = 64 * 1024
-MAX_VALUES = 10_000
-MAX_DEPTH = 20
+MAX_BYTES = 2**20
+MAX_VALUES = 200_000
+MAX_DEPTH = 32
 
 KeyPath = tuple[str | int, ...]
 
@@ -28,6 +28,7 @@ _SCALARS = {
 _RESOLVERS = {
     None: [(_TAG + tag, re.compile(rf"(?:{rule})\Z", re.I)) for tag, rule in _SCALARS.items()]
 }
+_INSIDE_TEXT = re.compile(r"(?<=\S)\xa0(?![ \xa0]*(?:[\r\n\0,\]}]|#\s))")
 
 
 class Document(NamedTuple):
@@ -37,7 +38,22 @@ class Document(NamedTuple):
 
 class _Loader(yaml.SafeLoader):
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = _RESOLVERS  # type: ignore[misc]
-    depth = 0
+    depth, is_in_value = 0, False
+
+    def peek(self, index: int = 0) -> str:
+        """No-break spaces come with text pasted from the web. They lay out a file as spaces do, and
+        since the scanner copies text without this method, they stay as they are inside values.
+        """
+        place = self.pointer + index
+        if (character := self.buffer[place]) != "\xa0":
+            return character
+        return character if self.is_in_value and _INSIDE_TEXT.match(self.buffer, place) else " "
+
+    def scan_plain(self) -> Any:
+        self.is_in_value = self.flow_level not in self.possible_simple_keys
+        token = super().scan_plain()
+        self.is_in_value = False
+        return token
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         self.depth += 1
@@ -61,8 +77,21 @@ class _Dumper(yaml.SafeDumper):
         yaml.SafeDumper.yaml_implicit_resolvers | _RESOLVERS
     )
 
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_text(self, text: str) -> yaml.Node:
+        return self.represent_scalar(_TAG + "str", str(text), None if text.isprintable() else '"')
+
+    def represent_items(self, items: list[Any]) -> yaml.Node:
+        is_short = all(isinstance(item, int | float) for item in items)
+        return self.represent_sequence(_TAG + "seq", items, flow_style=is_short)
+
 
 _Loader.add_constructor(_TAG + "int", lambda _, node: int(node.value))
+_Dumper.add_representer(str, _Dumper.represent_text)
+_Dumper.add_multi_representer(str, _Dumper.represent_text)
+_Dumper.add_representer(list, _Dumper.represent_items)
 
 
 def read_file(path: Path) -> Document:
@@ -71,15 +100,15 @@ def read_file(path: Path) -> Document:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    if len(data) > MAX_BYTES:
-        raise InputError(f"{path} is larger than a config may be ({MAX_BYTES // 1024} KB).")
-    return parse(_decode(data, path), str(path))
+    return parse(data, str(path))
 
 
-def parse(text: str, source: str) -> Document:
+def parse(text: str | bytes, source: str) -> Document:
     """Parse one YAML document. `source` names it in errors."""
+    if len(text) > MAX_BYTES:
+        raise InputError(f"{source} is larger than a config may be ({MAX_BYTES >> 20} MB).")
     try:
-        loader = _Loader(re.sub(r"[ \xa0]+", _plain_spaces, text))
+        loader = _Loader(text)
         root = loader.get_single_node()
         if root is None:
             return Document(None, {})
@@ -90,6 +119,11 @@ def parse(text: str, source: str) -> Document:
         has_tab = "'\\t'" in str(error.problem)
         problem = "YAML takes no tabs; use spaces" if has_tab else error.problem
         raise InputError(f"{source}{line}: {problem}.") from error
+    except yaml.reader.ReaderError as error:
+        raise InputError(
+            f"{source} is not UTF-8 text ({error.reason}, at position {error.position}). "
+            "Save it as UTF-8."
+        ) from error
     except InputError:
         raise
     except (yaml.YAMLError, ValueError) as error:
@@ -99,32 +133,7 @@ def parse(text: str, source: str) -> Document:
 
 
 def dump(value: Any) -> str:
-    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
-
-
-def _plain_spaces(gap: re.Match[str]) -> str:
-    """No-break spaces come with text pasted from the web. Between words, they are the user's."""
-    before, after = gap.string[gap.start() - 1 : gap.start()], gap.string[gap.end() : gap.end() + 1]
-    is_layout = before in "\r\n:,-[{" or after in "\r\n#]}"
-    return " " * len(gap[0]) if is_layout else gap[0]
-
-
-def _decode(data: bytes, path: Path) -> str:
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif b"\0" in data[:2]:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    else:
-        encoding = "utf-8-sig"
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"{path}, line {line}: this is not UTF-8 text. Save it as UTF-8."
-        ) from None
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=math.inf)
 
 
 def _key_lines(root: yaml.Node, source: str) -> dict[KeyPath, int]:

@@ -13,6 +13,7 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from tfrl import imports
+from tfrl.config.arguments import as_given
 from tfrl.config.factories import path_and_arguments
 from tfrl.config.sections import EnvSettings
 from tfrl.envs import atari
@@ -92,10 +93,10 @@ class EnvFactory:
 
     def __call__(self, **kwargs: Any) -> gym.Env:
         try:
-            env = self._bare_env(self.settings.kwargs | kwargs)
+            env = self._bare_env(as_given(self.settings.kwargs) | kwargs)
             for wrapper in self.settings.wrappers:
                 path, arguments = path_and_arguments(wrapper)
-                env = imports.import_callable(path)(env, **arguments)
+                env = imports.import_callable(path)(env, **as_given(arguments))
         except InputError:
             raise
         except Exception as error:
@@ -116,7 +117,7 @@ class EnvFactory:
     def vector_form(self, count: int) -> gym.vector.VectorEnv:
         """The env's own vector form."""
         assert self.spec is not None
-        kwargs, limit = self.settings.kwargs, self.settings.max_episode_steps
+        kwargs, limit = as_given(self.settings.kwargs), self.settings.max_episode_steps
         if self.is_atari:
             return atari.make_games(self.spec, count, limit, kwargs)
         limited: dict[str, Any] = kwargs | {"max_episode_steps": limit} if limit else kwargs

@@ -6,7 +6,7 @@ import logging
 import math
 import statistics
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -44,6 +44,7 @@ class EnvFacts:
     needs_own_thread: bool = False
     has_graph_form: bool = False
     uses_global_generators: bool = False
+    wrappers_left_out: tuple[str, ...] = ()  # of the export, though a policy depends on them
 
     def cut_at(self, max_steps: int) -> int | None:
         """`max_steps`, if that would end episodes before the env's own time limit does."""
@@ -140,6 +141,7 @@ def probe(env: gym.Env, factory: EnvFactory) -> EnvFacts:
         needs_own_thread=tied,
         has_graph_form=has_graph_form,
         uses_global_generators=uses_globals,
+        wrappers_left_out=tuple(_wrappers_a_policy_depends_on(env)),
     )
 
 
@@ -198,6 +200,21 @@ def _mask_source(env: gym.Env, info: dict[str, Any]) -> MaskSource | None:
     if MASK in info:
         return "info"
     return "method" if env.has_wrapper_attr("action_masks") else None
+
+
+def _wrappers_a_policy_depends_on(env: gym.Env) -> Iterator[str]:
+    """Those that change observations or actions, and any of a user's own that could."""
+    while isinstance(env, gym.Wrapper):
+        kind, inner = type(env), env.env
+        is_own = not kind.__module__.startswith("gymnasium.")
+        if (
+            isinstance(env, gym.ObservationWrapper | gym.ActionWrapper)
+            or env.observation_space is not inner.observation_space
+            or env.action_space is not inner.action_space
+            or (is_own and kind.step not in (gym.Wrapper.step, gym.RewardWrapper.step))
+        ):
+            yield kind.__name__
+        env = inner
 
 
 def _time_limit(env: gym.Env, factory: EnvFactory) -> int | None:

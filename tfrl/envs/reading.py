@@ -25,10 +25,9 @@ def write_observation(spaces: Spaces, observation: Any, out: Arrays, row: int) -
     for leaf in spaces.observations:
         try:
             value = leaf.pick(observation) if leaf.path else observation
-            if getattr(value, "shape", None) != leaf.shape:
+            if not isinstance(value, np.ndarray | np.generic) or value.shape != leaf.shape:
                 value = _reshaped(value, leaf)
-            if value.dtype.kind == "f" and not leaf.is_float:
-                check_whole(value, leaf, row)
+            check_dtype(value, leaf)
             out[leaf.name][row] = value
         except BadValue as error:
             error.row = row
@@ -132,12 +131,19 @@ def _first_fault(
     return row, leaf, values[row].ravel()[columns].reshape(leaf.shape)
 
 
-def check_whole(values: np.ndarray, leaf: Leaf, row: int = 0) -> None:
-    if not (np.isfinite(values) & (values == np.floor(values))).all():
+def check_dtype(values: Any, leaf: Leaf) -> None:
+    """Refuse what a cast to the leaf's dtype would cut or wrap round."""
+    if leaf.is_float or values.dtype == leaf.dtype:
+        return
+    if values.dtype.kind == "f" and not (np.isfinite(values) & (values == np.floor(values))).all():
         raise BadValue(
             f"'{leaf.name}' holds fractions, NaN or infinity, but its space has dtype "
-            f"{leaf.dtype}. Give the space a float dtype, or return whole numbers",
-            row,
+            f"{leaf.dtype}. Give the space a float dtype, or return whole numbers"
+        )
+    if leaf.dtype != bool and (lost := values.astype(leaf.dtype) != values).any():
+        raise BadValue(
+            f"'{leaf.name}' holds {values[lost][0]}, which its space's dtype {leaf.dtype} cannot. "
+            "Give the space a wider dtype, or clip the values"
         )
 
 

@@ -1,5 +1,6 @@
 """One way to ask for actions, whether from a policy, an object with `act` or a plain function."""
 
+import logging
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,8 @@ from tfrl.types import Arrays
 
 if TYPE_CHECKING:
     from tfrl.inference.policy import Policy
+
+log = logging.getLogger("tfrl")
 
 # From a group's last step, which of its envs are playing, and a state that starts as None, to the
 # actions of all its envs and the next state.
@@ -79,6 +82,8 @@ def rule_player(rule: Any, envs: Sequence[Passthrough], spaces: Spaces, stochast
         raise InputError(
             f"Cannot evaluate a {type(rule).__name__}; expected a policy, a path or a function."
         )
+    if stochastic and not hasattr(rule, "act"):
+        log.warning("stochastic has no effect: a function is given the observation alone.")
 
     def act(env: Passthrough, reward: float) -> tuple[Any, Any]:
         if not hasattr(rule, "act"):

@@ -1,6 +1,7 @@
 """Evaluating outside training: choosing the env, opening it, and recording."""
 
 import contextlib
+import logging
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,6 +21,9 @@ from tfrl.evaluation import video as videos
 from tfrl.evaluation.players import Passthrough, policy_player, rule_player
 from tfrl.evaluation.scoring import Evaluation, envs_to_open, group_spec, score
 
+log = logging.getLogger("tfrl")
+
+_USED_KEYS = ("id", "kwargs", "wrappers", "max_episode_steps", "count")
 # Wrappers that change observations, actions or rewards, and touch nothing outside the env.
 _HARMLESS_WRAPPER = re.compile(r"(gymnasium|tfrl\.envs)\.wrappers[:.](?!Record|Human)[A-Z]\w+")
 
@@ -35,13 +39,20 @@ def evaluate_on(
     max_steps: int | None = None,
     video: Path | None = None,
 ) -> Evaluation:
+    if isinstance(env, gym.Env) and overrides:
+        raise InputError(f"An env that is already made cannot be given {min(overrides)}.")
     factory = _choose_env(policy, env, overrides)
+    for key in overrides:
+        if key.split(".")[1] not in _USED_KEYS:
+            log.warning(f"{key} has no effect: it is about training.")
+    if _is_policy(policy) and not max_steps:
+        max_steps = _recorded_limit(policy.metadata, factory)
     envs: list[Any]
     with contextlib.ExitStack() as stack:
-        if video:
+        if isinstance(env, gym.Env):  # the caller's to close
+            envs = [videos.ready_to_draw(env) if video else env]
+        elif video:
             envs = [stack.enter_context(videos.open_drawing_env(factory))]
-        elif isinstance(env, gym.Env):
-            envs = [env]  # the caller's to close
         else:
             envs = [stack.enter_context(factory()) for _ in range(envs_to_open(factory, episodes))]
         facts = inspect(envs[0], factory)
@@ -56,6 +67,16 @@ def evaluate_on(
         group = SyncGroup(envs, group_spec(factory.settings.id, spaces, len(envs), limit))
         seeds = range(seed, seed + episodes)
         return score(player, group, seeds, cut_at=facts.cut_at(limit), watch=record)
+
+
+def _recorded_limit(metadata: Mapping[str, Any], factory: EnvFactory) -> int | None:
+    """The limit of the policy's score, on the env that gave it. Another's may be longer."""
+    scored_on = metadata.get("eval_env", metadata["env"])
+    is_same = scored_on["id"] == imports.absolute(factory.settings.id) and all(
+        scored_on[key] == getattr(factory.settings, key)
+        for key in ("kwargs", "wrappers", "max_episode_steps")
+    )
+    return metadata.get("score_max_steps") if is_same else None
 
 
 def _is_policy(policy: Any) -> bool:

@@ -16,7 +16,6 @@ _FORMATS = (".mp4", ".webm", ".gif")
 
 
 def open_drawing_env(factory: EnvFactory) -> gym.Env:
-    import_extra("imageio_ffmpeg", "video", "Recording video")
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
     try:
@@ -24,11 +23,16 @@ def open_drawing_env(factory: EnvFactory) -> gym.Env:
     except InputError as error:
         raise InputError(f"Video needs render_mode='rgb_array'. {error}") from error
     try:
-        env.reset(seed=0)
-        frame_of(env)
+        return ready_to_draw(env)
     except BaseException:
         env.close()
         raise
+
+
+def ready_to_draw(env: gym.Env) -> gym.Env:
+    import_extra("imageio_ffmpeg", "video", "Recording video")
+    env.reset(seed=0)
+    frame_of(env)
     return env
 
 

@@ -57,6 +57,10 @@ def compare(
     for folder, config in configs.items():
         if newest_version(folder.saved_model) is None:
             raise InputError(f"{folder.path} has no export yet. Finish it with tfrl resume.")
+        if "steps" not in folder.read_summary():
+            raise InputError(
+                f"The summary.json of {folder.path} is damaged. tfrl resume rebuilds it."
+            )
         if config.evaluation_env.id == UNNAMED and not (env or "env.id" in (overrides or {})):
             raise InputError(
                 f"The env of {folder.path} was a Python callable, which cannot be stored. "

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from tfrl.errors import import_extra
-from tfrl.runs.files import check_destination
+from tfrl.runs.files import check_destination, for_tensorflow
 from tfrl.runs.folder import RunFolder
 from tfrl.runtime import start_tensorflow
 
@@ -22,13 +22,14 @@ def read_curve(folder: RunFolder, tag: str = "episode/return") -> tuple[list[int
     start_tensorflow()
     from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
-    points = [
-        (event.step, value.simple_value)
-        for path in sorted(folder.tensorboard.glob("events.*.tfrl.*"), key=lambda p: p.suffix)
-        for event in LegacyEventFileLoader(str(path)).Load()
-        for value in event.summary.value
-        if value.tag == tag
-    ]
+    with for_tensorflow(folder.tensorboard) as name:
+        points = [
+            (event.step, value.simple_value)
+            for path in sorted(Path(name).glob("events.*.tfrl.*"), key=lambda path: path.suffix)
+            for event in LegacyEventFileLoader(str(path)).Load()
+            for value in event.summary.value
+            if value.tag == tag
+        ]
     return [step for step, _ in points], [value for _, value in points]
 
 

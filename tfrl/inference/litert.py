@@ -5,13 +5,14 @@ from pathlib import Path
 import tensorflow as tf
 
 from tfrl.errors import InputError
+from tfrl.runs.files import for_tensorflow
 from tfrl.runtime import held_output
 
 
 def to_litert(saved_model: Path) -> bytes:
     try:
-        with held_output(show_on_failure=False):
-            converter = tf.lite.TFLiteConverter.from_saved_model(str(saved_model))
+        with held_output(show_on_failure=False), for_tensorflow(saved_model) as name:
+            converter = tf.lite.TFLiteConverter.from_saved_model(name)
             converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
             return converter.convert()
     except Exception as error:  # the converter's own error class is private

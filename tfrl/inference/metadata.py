@@ -44,6 +44,8 @@ def describe(checkpoint: State) -> Metadata:
         "score": checkpoint["score"],
         "score_episodes": config["run"]["eval_episodes"],
         "score_seed": config["run"]["eval_seed"],
+        "score_max_steps": config["run"]["eval_max_steps"],
+        **({"wrappers_left_out": x} if (x := checkpoint.get("wrappers_left_out")) else {}),
         **({"eval_metric": metric, "metric": checkpoint["metric"]} if metric != "return" else {}),
     }
 

@@ -49,7 +49,9 @@ class Policy:
         given = self._one_row(self._spaces, observation, state, action_mask, previous_reward)
         outputs = self._run(given, stochastic)
         next_state = outputs.get(names.NEXT_STATE)
-        return self._spaces.action_rows(outputs)[0], None if next_state is None else next_state[0]
+        return self._spaces.action_rows(outputs, int)[
+            0
+        ], None if next_state is None else next_state[0]
 
     def act_batch(
         self,
@@ -127,7 +129,7 @@ def _by_name(
         raise InputError(
             f"The observation does not fit {spaces.observation_space}: {error!r}."
         ) from error
-    if mask is None and isinstance(observation, Mapping):
+    if mask is None and spaces.mask_source and isinstance(observation, Mapping):
         mask = observation.get(MASK)
     if mask is not None and not spaces.mask_source:
         raise InputError(f"This policy was trained without masks, so it takes no {MASK}.")
@@ -152,7 +154,13 @@ def _call(function: Signature, given: Mapping[str, Any]) -> Arrays:
             )
         if array.dtype.kind == "f" and not np.isfinite(array).all():
             raise InputError(f"'{name}' holds NaN or infinity.")
-        tensors[name] = tf.constant(array.astype(spec.dtype.as_numpy_dtype))
+        cast = array.astype(spec.dtype.as_numpy_dtype)
+        if spec.dtype.is_integer and (cast != array).any():
+            raise InputError(
+                f"'{name}' holds {array[cast != array][0]}, which is no {spec.dtype.name}. Give "
+                "observations as the env does: the policy scales them itself."
+            )
+        tensors[name] = tf.constant(cast)
     try:
         outputs = function(**tensors)
     except tf.errors.InvalidArgumentError as error:

@@ -16,6 +16,7 @@ from tfrl.inference.policy import Policy
 from tfrl.inference.signatures import make_signature
 from tfrl.learning.agent import Agent, make_policy
 from tfrl.networks.policy import PolicyNetwork
+from tfrl.runs.files import for_tensorflow
 from tfrl.runs.migration import named_state
 from tfrl.runs.space_json import spaces_from_json
 from tfrl.seeds import borrowed_global_generators
@@ -65,7 +66,8 @@ def from_checkpoint(checkpoint: State) -> Policy:
 def from_export(version: Path) -> Policy:
     metadata = read_metadata(version)
     try:
-        model = tf.saved_model.load(str(version))
+        with for_tensorflow(version) as name:
+            model = tf.saved_model.load(name)
     except Exception as error:  # damage surfaces as errors of many types
         raise InputError(f"Cannot load the model in {version}: {error}") from error
     return Policy(lambda name: model.signatures[name], metadata, trusted=False)

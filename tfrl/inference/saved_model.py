@@ -14,6 +14,7 @@ from tfrl.inference.metadata import describe, write_metadata
 from tfrl.inference.restoring import rebuild_policy
 from tfrl.inference.signatures import make_signature
 from tfrl.networks.policy import PolicyNetwork
+from tfrl.runs.files import for_tensorflow
 from tfrl.types import State
 
 
@@ -43,7 +44,9 @@ def save(network: PolicyNetwork, path: Path, wanted: list[str], checked: bool = 
     root = tf.Module()
     root.weights = list({v.ref(): v for one in signatures.values() for v in one.variables}.values())
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-    tf.saved_model.save(root, str(path), signatures, options)
+    path.mkdir(exist_ok=True)
+    with for_tensorflow(path) as name:
+        tf.saved_model.save(root, name, signatures, options)
     return path
 
 

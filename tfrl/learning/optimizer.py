@@ -11,8 +11,8 @@ import tensorflow as tf
 
 from tfrl.learning import schedules
 from tfrl.learning.learner import Context
-from tfrl.learning.replicas import Gradients
-from tfrl.losses import step_weights
+from tfrl.learning.replicas import CriticFit, Gradients
+from tfrl.losses import explained_variance, step_weights
 from tfrl.types import Metrics, State
 from tfrl.variables import Stored, named_variables
 
@@ -63,8 +63,10 @@ class Optimizer(Stored):
     def gradients(self, loss: Loss, batch: Any, valid: tf.Tensor) -> Gradients:
         of, weights = functools.partial(self._loss_gradients, loss), step_weights(valid)
         if self._context.replicas and self._network is self._context.policy:
-            return self._context.replicas.gradients(of, self._network, batch, weights)
-        return of(self._network, batch, weights)
+            of = functools.partial(self._context.replicas.gradients, of)
+        gradients, metrics = of(self._network, batch, weights)
+        fits = {name: x for name, x in metrics.items() if isinstance(x, CriticFit)}
+        return gradients, metrics | {k: explained_variance(*x, weights) for k, x in fits.items()}
 
     def apply(self, gradients: list[tf.Tensor], metrics: Metrics, any_valid: tf.Tensor) -> None:
         def step() -> None:

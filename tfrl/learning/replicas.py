@@ -1,7 +1,7 @@
 """Sharing the work of each gradient among several devices."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
@@ -13,8 +13,12 @@ from tfrl.types import Metrics
 
 Gradients = tuple[list[tf.Tensor], Metrics]
 
-# A ratio does not add up over the parts of a batch as the means do, so it is averaged.
-_RATIOS = ("train/explained_variance",)
+
+class CriticFit(NamedTuple):
+    """As a loss's metric, the explained variance. No sum over parts of a batch would give it."""
+
+    values: tf.Tensor
+    targets: tf.Tensor
 
 
 class Replicas:
@@ -44,9 +48,16 @@ class Replicas:
 
         compiled = graph_function(lambda *own: of(self._mirror, *own), jit=self._jit)
         parts = strategy.experimental_distribute_values_from_function(part)
-        gradients, metrics = tf.nest.map_structure(
-            lambda each: tf.add_n(strategy.experimental_local_results(each)),
-            # Given the graph function itself, the strategy would compile all replicas as one.
-            strategy.run(lambda *own: compiled(*own), parts),
+        # Given the graph function itself, the strategy would compile all replicas as one.
+        results = strategy.run(lambda *own: compiled(*own), parts)
+        gradients, metrics = zip(*strategy.experimental_local_results(results), strict=True)
+        return (
+            [tf.add_n(each) for each in zip(*gradients, strict=True)],
+            {name: _joined([own[name] for own in metrics]) for name in metrics[0]},
         )
-        return gradients, {k: v / replicas if k in _RATIOS else v for k, v in metrics.items()}
+
+
+def _joined(parts: list[Any]) -> Any:
+    if isinstance(parts[0], CriticFit):
+        return CriticFit(*(tf.concat(each, axis=1) for each in zip(*parts, strict=True)))
+    return tf.add_n(parts)

@@ -28,9 +28,11 @@ class Encoder(keras.Layer):
         self, spaces: Spaces, settings: NetworkSettings, hidden: Sequence[str] = ()
     ) -> None:
         super().__init__()
-        self._places = _Places(spaces, hidden)
+        self._places = _Places(spaces, settings, hidden)
         chosen = {leaf: factory_for(leaf.key, settings.encoder) for leaf in self._places.leaves}
-        self.by_leaf = {x.name: _make(kind, x) for x, kind in chosen.items() if kind != "mlp"}
+        self.by_leaf = {
+            x.name: _make(kind, x, settings) for x, kind in chosen.items() if kind != "mlp"
+        }
         self.joiner = settings.torso and UserLayer(settings.torso, "torso")
         self.built = True
 
@@ -50,7 +52,7 @@ class Encoder(keras.Layer):
     def _encode(self, leaf: Leaf, scaled: Tensors) -> tf.Tensor:
         values = scaled.get(leaf.name)
         if values is None:
-            values = keras.ops.reshape(self._places.join([leaf], scaled), (-1, *scaled_shape(leaf)))
+            values = self._places.alone(leaf, scaled)
         layer = self.by_leaf.get(leaf.name, lambda values: values)
         # Keras would add its own words to the message of an error inside `__call__`.
         return layer.call(values) if isinstance(layer, UserLayer) else layer(values)
@@ -59,14 +61,18 @@ class Encoder(keras.Layer):
 class _Places:
     """Where the features of each leaf lie in the scaled packs."""
 
-    def __init__(self, spaces: Spaces, hidden: Sequence[str]) -> None:
+    def __init__(self, spaces: Spaces, settings: NetworkSettings, hidden: Sequence[str]) -> None:
+        self._shapes = {leaf.name: scaled_shape(leaf, settings) for leaf in spaces.inputs}
         self.leaves = spaces.without(hidden).observations
         self._places: dict[str, tuple[str, range]] = {}
         for pack in spaces.packs:
             end = 0
             for leaf in pack.leaves:
-                start, end = end, end + math.prod(scaled_shape(leaf))
+                start, end = end, end + math.prod(self._shapes[leaf.name])
                 self._places[leaf.name] = pack.name, range(start, end)
+
+    def alone(self, leaf: Leaf, scaled: Tensors) -> tf.Tensor:
+        return keras.ops.reshape(self.join([leaf], scaled), (-1, *self._shapes[leaf.name]))
 
     def join(self, leaves: list[Leaf], scaled: Tensors) -> tf.Tensor:
         """`[N, features]`, in the order of the leaves, by a few ops however many there are."""
@@ -98,10 +104,10 @@ def _impala_cnn(images: keras.KerasTensor) -> keras.KerasTensor:
     return keras.layers.Dense(256, **_relu())(keras.layers.Flatten()(keras.ops.relu(images)))
 
 
-def _make(kind: Factory, leaf: Leaf) -> keras.Layer:
+def _make(kind: Factory, leaf: Leaf, settings: NetworkSettings) -> keras.Layer:
     if kind not in CONVOLUTIONS:
         return UserLayer(kind, f"encoder of '{leaf.name}'")
-    images = keras.Input(scaled_shape(leaf))
+    images = keras.Input(scaled_shape(leaf, settings))
     convolve = _nature_cnn if kind == "nature_cnn" else _impala_cnn
     return keras.Model(images, convolve(_channels_last(images)))
 

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 from keras import ops
 
-from tfrl.config.inputs import WIDEST_SCALED_RANGE, integer_range, is_normalized, scaled_shape
+from tfrl.config.inputs import WIDEST_SCALED_RANGE, integer_range, is_normalized, one_hot_widths
 from tfrl.config.sections import NetworkSettings
 from tfrl.config.settings import Config
 from tfrl.leaves import MASK, SMALLEST_SPREAD, Pack
@@ -122,7 +122,8 @@ class ObservationNormalizer:
     def _scale(self, pack: Pack, values: tf.Tensor) -> tf.Tensor:
         if pack.first.kind == "discrete":
             index = ops.cast(values, "int64") - pack.bounds[0].astype(np.int64)
-            return _one_hot(pack, ops.cast(index, "int32"))
+            widths = pack.spread(lambda leaf: one_hot_widths(leaf, self._settings)).ravel()
+            return _one_hot(ops.cast(index, "int32"), widths, pack.is_lone)
         values = ops.cast(values, "float32")
         if running := self._moments.get(pack.name):
             return running.standardize(values)
@@ -168,11 +169,11 @@ class RewardNormalizer:
         return returns.factor(tf.square(2 * returns.mean / _LIMIT) if self._unit_free else 0.0)
 
 
-def _one_hot(pack: Pack, index: tf.Tensor) -> tf.Tensor:
-    """Several leaves give `[N, width]`, with each as wide as it would be alone."""
-    widths = pack.spread(lambda leaf: scaled_shape(leaf)[-1]).ravel()
-    if pack.is_lone:
+def _one_hot(index: tf.Tensor, widths: np.ndarray, is_one_leaf: bool) -> tf.Tensor:
+    """Several leaves, or entries of unlike widths, give `[N, the sum of the widths]`."""
+    if is_one_leaf and np.ptp(widths) == 0:
         return ops.one_hot(index, int(widths[0]), dtype="float32")
+    index = ops.reshape(index, (-1, len(widths))) if len(index.shape) > 2 else index
     entries = np.repeat(np.arange(len(widths), dtype=np.int32), widths)
     choices = np.concatenate([np.arange(width, dtype=np.int32) for width in widths])
     return ops.cast(ops.equal(ops.take(index, entries, axis=1), choices), "float32")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from tfrl.config import inputs
 from tfrl.config.algorithms import ALGORITHMS
+from tfrl.config.loading import dotted
 from tfrl.config.settings import Config
 from tfrl.envs.factory import EnvFactory
 from tfrl.envs.probe import EnvFacts
@@ -14,10 +15,14 @@ from tfrl.planning.defaults import task_of
 from tfrl.planning.memory import check_memory
 from tfrl.spaces import Spaces
 
+# Past these, one update or evaluation would seem to hang.
+_MOST = {"algorithm.epochs": 10**4, "algorithm.updates_per_step": 10**4, "run.eval_episodes": 10**6}
+
 
 def check_limits(config: Config, factory: EnvFactory, facts: EnvFacts) -> None:
     task = task_of(config, facts)
     for refusal in itertools.chain(
+        _length_refusals(config),
         _backend_refusals(config, factory, facts.spaces),
         _network_refusals(config, facts.spaces),
         config.algorithm.refusals(task),
@@ -25,6 +30,12 @@ def check_limits(config: Config, factory: EnvFactory, facts: EnvFacts) -> None:
     ):
         raise InputError(refusal)
     check_memory(config.algorithm, task)
+
+
+def _length_refusals(config: Config) -> Iterator[str]:
+    for key, value in dotted(config.model_dump()).items():
+        if isinstance(value, int | float) and value > _MOST.get(key, value):
+            yield f"{key} is {value:,.0f}, and its limit is {_MOST[key]:,}."
 
 
 def _backend_refusals(config: Config, factory: EnvFactory, spaces: Spaces) -> Iterator[str]:
@@ -63,7 +74,7 @@ def _network_refusals(config: Config, spaces: Spaces) -> Iterator[str]:
     for leaf in spaces.observations:
         name = inputs.encoder_for(leaf.key, network.encoder)
         smallest = {"nature_cnn": NATURE_CNN_SMALLEST_SIDE, "impala_cnn": 1}.get(name, 0)
-        if shorter_side(inputs.scaled_shape(leaf)) < smallest:
+        if shorter_side(inputs.scaled_shape(leaf, network)) < smallest:
             yield (
                 f"{name} needs an image of at least {smallest} x {smallest}, and '{leaf.name}' has "
                 f"shape {leaf.shape}. Set network.encoder to auto."

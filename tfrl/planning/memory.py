@@ -2,10 +2,13 @@
 
 import contextlib
 import itertools
+import math
+import resource
 from pathlib import Path
 
 import psutil
 
+from tfrl.config.inputs import encoder_for, scaled_shape
 from tfrl.config.rules import AlgorithmSettings, Task
 from tfrl.errors import InputError
 
@@ -16,10 +19,15 @@ def check_memory(settings: AlgorithmSettings, task: Task) -> None:
         "A rollout of all envs (env.count x algorithm.rollout_steps)": envs * settings.rollout_steps
     }
     needs = {holder: steps * task.spaces.step_bytes for holder, steps in held.items()}
-    weights = sum(a * b for a, b in itertools.pairwise([1, *task.network.hidden]))
-    if task.network.memory != "none":
-        weights += 4 * task.network.memory_size**2
-    needs["The network (network.hidden and memory_size)"] = 16 * weights  # with Adam's slots
+    network, spaces = task.network, task.spaces
+    plain = [x for x in spaces.observations if encoder_for(x.key, network.encoder) == "mlp"]
+    width = 0 if network.torso else sum(math.prod(scaled_shape(x, network)) for x in plain)
+    sizes = [width, *network.hidden, sum(spaces.discrete_parts) + spaces.continuous_size]
+    weights = sum(a * b for a, b in itertools.pairwise(sizes))
+    if network.memory != "none":
+        weights += 4 * network.memory_size**2
+    title = f"A network from {sizes[0]:,} inputs to {sizes[-1]:,} outputs"
+    needs[f"{title} (network.hidden and memory_size)"] = 16 * weights  # with Adam's slots
 
     largest, have = max(needs, key=needs.__getitem__), _machine_memory()
     if sum(needs.values()) > have:
@@ -30,8 +38,10 @@ def check_memory(settings: AlgorithmSettings, task: Task) -> None:
 
 
 def _machine_memory() -> int:
-    """Physical memory, or a container's limit if that is lower."""
+    """Physical memory, or the limit of a container or of `ulimit -v` if that is lower."""
     limits = [psutil.virtual_memory().total]
+    if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+        limits.append(cap)
     for file in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
         with contextlib.suppress(OSError, ValueError):
             limits.append(int(Path(file).read_text()))

@@ -9,6 +9,7 @@ from tfrl.config.loading import dotted
 from tfrl.config.settings import Config
 from tfrl.leaves import Leaf, is_under, layout_of
 from tfrl.planning.defaults import given_keys
+from tfrl.planning.idle import idle_notices
 from tfrl.planning.plan import MACHINE_KEYS, Plan
 
 log = logging.getLogger("tfrl")
@@ -40,6 +41,13 @@ def announce(plan: Plan, of_machine: bool = True) -> None:
         log.info(f"  {describe_input(leaf, plan.config)}")
     if source := plan.facts.spaces.mask_source:
         log.info(f"  action_mask: from the env's {source}")
+    if wrappers := plan.eval_facts.wrappers_left_out:
+        log.warning(
+            f"The export will not hold {', '.join(wrappers)}. Whoever calls it must make the same "
+            "changes to observations and actions."
+        )
+    for notice in idle_notices(plan):
+        log.warning(notice)
     if plan.config.run.target is not None:
         key, sign = plan.config.run.metric
         side = "higher" if sign > 0 else "lower"

@@ -1,12 +1,11 @@
 """The file format of a checkpoint: a zip of `manifest.json` and one `.npy` file for each array."""
 
+import errno
 import json
-import math
-import struct
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -47,7 +46,7 @@ def write_archive(path: Path, state: State) -> None:
 def read_archive(path: Path) -> State:
     """Read what `write_archive` stored, after checking every member against its checksum."""
     try:
-        with zipfile.ZipFile(path) as archive:
+        with path.open("rb") as file, zipfile.ZipFile(file) as archive:
             if broken := archive.testzip():
                 raise Damaged(f"'{broken}' fails its checksum")
             manifest = json.loads(archive.read(_MANIFEST))
@@ -57,15 +56,15 @@ def read_archive(path: Path) -> State:
                 if not isinstance(value, dict):
                     return value
                 if value.keys() == {_ARRAY}:
-                    return _read_array(path, archive, archive.getinfo(value[_ARRAY]))
+                    return _read_array(file, archive, archive.getinfo(value[_ARRAY]))
                 return {key: load(item) for key, item in value.items()}
 
             return load(manifest)
     except (InputError, Damaged, MemoryError):
         raise
-    except PermissionError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except Exception as error:  # damage to a zip's own records surfaces as errors of many types
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):  # a bad seek
+            raise InputError(f"Cannot read {path}: {error.strerror}.") from error
         raise Damaged(str(error)) from error
 
 
@@ -77,16 +76,14 @@ def check_format(path: Path, found: int, newest_known: int) -> None:
         )
 
 
-def _read_array(path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:
+def _read_array(file: BinaryIO, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:
     with archive.open(member) as stream:
+        start = file.tell()  # opening a member leaves the file at its first byte
         if member.file_size <= _LARGEST_READ:
             return np.lib.format.read_array(stream, allow_pickle=False)
         np.lib.format.read_magic(stream)
         shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+        start += stream.tell()
     if dtype.hasobject:
         raise Damaged(f"'{member.filename}' holds Python objects")
-    with path.open("rb") as file:
-        file.seek(member.header_offset + 26)  # the lengths of the name and of the extra field
-        start = member.header_offset + 30 + sum(struct.unpack("<HH", file.read(4)))
-    offset = start + member.file_size - math.prod(shape) * dtype.itemsize
-    return np.memmap(path, dtype, "r", offset, shape)
+    return np.memmap(file, dtype, "r", start, shape)

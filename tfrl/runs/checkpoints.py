@@ -60,4 +60,4 @@ class Checkpoints:
         return state
 
     def _newest_first(self) -> list[Path]:
-        return sorted(self._folder.glob("step-*.npz"), reverse=True)
+        return sorted(self._folder.glob(f"step-{'[0-9]' * 12}.npz"), reverse=True)

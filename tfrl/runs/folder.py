@@ -5,6 +5,7 @@ import dataclasses
 import fcntl
 import itertools
 import json
+import logging
 import os
 import shutil
 from collections.abc import Iterable, Iterator
@@ -15,9 +16,11 @@ from tfrl.config import yaml_text
 from tfrl.config.loading import load_config
 from tfrl.config.settings import Config
 from tfrl.config.versions import versioned
-from tfrl.errors import InputError
+from tfrl.errors import InputError, RunError
 from tfrl.runs.checkpoints import Checkpoints
 from tfrl.runs.files import replacing
+
+log = logging.getLogger("tfrl")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,6 +41,8 @@ class RunFolder:
         self._summary_file = self.path / "summary.json"
         self._checkpoint_folder = self.path / "checkpoints"
         self.checkpoints = Checkpoints(self._checkpoint_folder)
+        self._lock_file = self.path / ".lock"
+        self._lock: os.stat_result | None = None
 
     @classmethod
     def existing(cls, path: str | os.PathLike[str]) -> "RunFolder":
@@ -56,10 +61,12 @@ class RunFolder:
     @classmethod
     def unused(cls, path: Path) -> "RunFolder":
         """Claim `path` or, if it exists, the first free one of `path-2`, `path-3` and so on."""
+        with _explained(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
         for number in itertools.count(1):
             candidate = path if number == 1 else path.with_name(f"{path.name}-{number}")
             with _explained(candidate), contextlib.suppress(FileExistsError):
-                candidate.mkdir(parents=True)
+                candidate.mkdir()
                 break
         return cls(candidate)
 
@@ -93,39 +100,63 @@ class RunFolder:
         """Keep other processes from training here. The lock dies with its process."""
         with _explained(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
-            file = (self.path / ".lock").open("a")
+            file = self._lock_file.open("a")
         with file:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise InputError(f"Another process is training in {self.path}.") from None
+            self._lock = os.fstat(file.fileno())
             try:
                 yield
             finally:
                 fcntl.flock(file, fcntl.LOCK_UN)
 
+    @property
+    def is_held(self) -> bool:
+        """Whether the path still leads to the folder that was locked."""
+        try:
+            return self._lock is not None and os.path.samestat(self._lock, self._lock_file.stat())
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+
+    def check_held(self) -> None:
+        if not self.is_held:
+            raise RunError(
+                f"{self.path} was moved or deleted, so the run has stopped. If it was moved, "
+                "continue it there with tfrl resume."
+            )
+
     def read_config(self, overrides: dict[str, Any] | None = None) -> Config:
-        return load_config(self.config_file, overrides)
+        values = yaml_text.read_file(self.config_file).value
+        if isinstance(values, dict) and "profile" in (values.get("run") or ()):  # the last key
+            return load_config(self.config_file, overrides)
+        if not (checkpoint := self.checkpoints.last()):
+            raise InputError(f"{self.config_file} is cut short, and there is no checkpoint yet.")
+        log.warning(f"{self.config_file} is cut short, so the last checkpoint's config is used.")
+        return load_config(checkpoint["config"], overrides)
 
     def write_config(self, config: Config, auto: Iterable[str] = ()) -> None:
         """The dotted keys in `auto` are written as still to be chosen."""
         values = config.model_dump()
         for section, _, key in (name.partition(".") for name in auto):
             values[section][key] = "auto"
+        data = yaml_text.dump(versioned(values)).encode()
+        yaml_text.parse(data, "The config")  # a run that could not resume must not start
         self._checkpoint_folder.mkdir(exist_ok=True)
         with replacing(self.config_file) as file:
-            file.write(yaml_text.dump(versioned(values)).encode())
+            file.write(data)
 
     def discard_if_unsaved(self, *, remove_folder: bool) -> None:
         """Undo a start that failed before its first checkpoint, so that it can be tried again."""
-        if any(self._checkpoint_folder.iterdir()):
+        if not self.is_held or any(self._checkpoint_folder.iterdir()):
             return
         self.config_file.unlink()
         self.metrics_file.unlink(missing_ok=True)
         self._checkpoint_folder.rmdir()
         shutil.rmtree(self.tensorboard, ignore_errors=True)
         if remove_folder:
-            (self.path / ".lock").unlink()
+            self._lock_file.unlink()
             with contextlib.suppress(OSError):  # something else has put files there
                 self.path.rmdir()
 
@@ -146,4 +177,8 @@ def _explained(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"Cannot keep a run in {path}: {error.strerror}.") from error
+        # Unlike Path's methods, these never raise.
+        links = filter(os.path.islink, (path, *path.parents))
+        dangling = list(itertools.filterfalse(os.path.exists, links))
+        cause = f"{dangling[0]} is a link that leads nowhere" if dangling else error.strerror
+        raise InputError(f"Cannot keep a run in {path}: {cause}.") from error

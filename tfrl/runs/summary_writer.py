@@ -18,8 +18,11 @@ from tfrl.config import yaml_text
 from tfrl.config.loading import dotted
 from tfrl.config.settings import Config
 from tfrl.errors import RunError
+from tfrl.runs.files import for_tensorflow
 
-_FILES = "events.out.tfevents.*"
+_FILES = "events.out.tfevents.*.tfrl.*"
+# TensorBoard keeps the first settings that it reads, so they have a file that sorts first.
+_HPARAMS_FILE = "events.out.tfevents.0.hparams"
 
 
 class SummaryWriter:
@@ -33,9 +36,7 @@ class SummaryWriter:
                 path.unlink()
             elif path.stat().st_size > kept[path.name]:
                 os.truncate(path, kept[path.name])
-        name = f"events.out.tfevents.{int(time.time())}.tfrl.{len(kept):04d}"
-        self._writer = tf.io.TFRecordWriter(str(folder / name))
-        self._write(Event(file_version="brain.Event:2"))
+        self._writer = self._open(f"events.out.tfevents.{int(time.time())}.tfrl.{len(kept):04d}")
 
     def config(self, config: Config, step: int) -> None:
         values = config.model_dump()
@@ -45,8 +46,9 @@ class SummaryWriter:
             key: value if isinstance(value, bool | int | float | str) else str(value)
             for key, value in dotted(values).items()
         }
-        # With an empty id, TensorBoard names the row after the run, and not by a hash.
-        self._summary(hparams.hparams_pb(flat, trial_id=""), step)
+        with self._open(_HPARAMS_FILE) as writer:
+            # With an empty id, TensorBoard names the row after the run, and not by a hash.
+            _write(writer, Event(summary=hparams.hparams_pb(flat, trial_id="")))
 
     def scalars(self, values: Mapping[str, float], step: int) -> None:
         entries = [Summary.Value(tag=tag, simple_value=value) for tag, value in values.items()]
@@ -80,16 +82,23 @@ class SummaryWriter:
         except tf.errors.OpError:
             return  # `_write` has reported it
 
-    def _summary(self, summary: Summary, step: int) -> None:
-        self._write(Event(step=step, summary=summary))
+    def _open(self, name: str) -> tf.io.TFRecordWriter:
+        with for_tensorflow(self.folder) as folder:
+            writer = tf.io.TFRecordWriter(f"{folder}/{name}")
+        _write(writer, Event(file_version="brain.Event:2"))
+        return writer
 
-    def _write(self, event: Event) -> None:
-        event.wall_time = time.time()
-        try:
-            self._writer.write(event.SerializeToString())
-            self._writer.flush()
-        except tf.errors.OpError as error:
-            raise RunError(f"Cannot write the TensorBoard log: {error.message}") from error
+    def _summary(self, summary: Summary, step: int) -> None:
+        _write(self._writer, Event(step=step, summary=summary))
+
+
+def _write(writer: tf.io.TFRecordWriter, event: Event) -> None:
+    event.wall_time = time.time()
+    try:
+        writer.write(event.SerializeToString())
+        writer.flush()
+    except tf.errors.OpError as error:
+        raise RunError(f"Cannot write the TensorBoard log: {error.message}") from error
 
 
 def _histogram(values: np.ndarray) -> HistogramProto:

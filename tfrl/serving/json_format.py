@@ -1,12 +1,12 @@
 """Predict requests and replies in JSON, by rows ("instances") or by columns ("inputs")."""
 
 import json
-import re
 import reprlib
 from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
+import pydantic_core
 
 from tfrl.serving import limits
 from tfrl.serving.errors import RequestError
@@ -25,10 +25,6 @@ _ACCEPTED: dict[str, tuple[set[type], str]] = {
     "u": ({int}, "integers, without a decimal point"),
     "b": ({bool}, "true or false"),
 }
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
-_DEPTH_CHANGE = np.zeros(256, np.int8)
-_DEPTH_CHANGE[list(b"[{")] = 1
-_DEPTH_CHANGE[list(b"]}")] = -1
 
 
 class PredictBody(NamedTuple):
@@ -77,25 +73,10 @@ def write_request(signature_name: str, inputs: Arrays) -> bytes:
 
 
 def _parse_json(body: bytes) -> Any:
-    _check_nesting(body)
     try:
-        # orjson keeps to the standard, which lacks these tokens.
-        if b"NaN" in body or b"Infinity" in body:
-            return json.loads(body.decode())
-        return orjson.loads(body)
+        return pydantic_core.from_json(body, allow_inf_nan=True)  # as the protocol does
     except ValueError as error:
         raise RequestError(f"The body is not valid JSON: {error}.") from None
-
-
-def _check_nesting(body: bytes) -> None:
-    if body.count(b"[") + body.count(b"{") <= limits.NESTING:
-        return
-    changes = _DEPTH_CHANGE[np.frombuffer(_STRING.sub(b"", body), np.uint8)]
-    depth = changes[changes != 0].cumsum(dtype=np.int32).max(initial=0)
-    if depth > limits.NESTING:
-        raise RequestError(
-            f"The body is nested {depth} levels deep; the limit is {limits.NESTING}."
-        )
 
 
 def _columns(instances: Any, signature: Signature) -> dict[str, Any]:

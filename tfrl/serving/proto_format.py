@@ -47,10 +47,10 @@ def _array(tensor: TensorProto, spec: TensorSpec) -> np.ndarray:
             f"Input '{spec.name}' has dtype {found}; expected {DataType.Name(expected)}."
         )
 
-    if len(tensor.tensor_shape.dim) > limits.NESTING:
+    if len(tensor.tensor_shape.dim) > limits.RANK:
         raise RequestError(
             f"Input '{spec.name}' has {len(tensor.tensor_shape.dim)} dimensions; "
-            f"the limit is {limits.NESTING}."
+            f"the limit is {limits.RANK}."
         )
     shape = tuple(dimension.size for dimension in tensor.tensor_shape.dim)
     if min(shape, default=0) < 0:

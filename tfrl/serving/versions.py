@@ -17,6 +17,7 @@ import tensorflow as tf
 from tensorflow.core.protobuf.config_pb2 import CallableOptions
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef, TensorInfo
 
+from tfrl.runs.files import for_tensorflow
 from tfrl.serving.batching import Batcher
 from tfrl.serving.errors import Reason, RequestError, unknown
 from tfrl.serving.signatures import DEFAULT_SIGNATURE, Signature, TensorSpec
@@ -53,8 +54,8 @@ def load_version(number: int, path: Path) -> Version:
     )
     graph = tf.Graph()
     session = tf.compat.v1.Session(graph=graph, config=config)
-    with graph.as_default():
-        meta_graph = tf.compat.v1.saved_model.load(session, [tf.saved_model.SERVING], str(path))
+    with graph.as_default(), for_tensorflow(path) as folder:
+        meta_graph = tf.compat.v1.saved_model.load(session, [tf.saved_model.SERVING], folder)
 
     definitions, batchers, examples = {}, {}, {}
     for name, definition in sorted(meta_graph.signature_def.items()):

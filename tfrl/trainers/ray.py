@@ -4,10 +4,6 @@ import dataclasses
 import logging
 import os
 import secrets
-import shutil
-import site
-import sys
-import sysconfig
 import tempfile
 import threading
 from concurrent.futures import Future
@@ -19,15 +15,14 @@ import ray
 from tfrl.config.loading import load_config
 from tfrl.errors import InputError, RunError
 from tfrl.planning.plan import Plan
-from tfrl.runtime import NO_GPU
-from tfrl.trainers import devices
+from tfrl.runtime import NO_GPU, keep_to_cores
+from tfrl.trainers import devices, shipping
 
 if TYPE_CHECKING:
     from tfrl.trainers.actor import ActorOutput, Weights
 
 log = logging.getLogger("tfrl")
 
-_NOT_THEIRS = ("tfrl", "__main__", "__mp_main__", "sitecustomize")
 _JOIN_SECONDS = 15
 
 
@@ -36,8 +31,11 @@ class Cluster:
         self._stored: tuple[int, Any] = (-1, None)
         self._storing = threading.Lock()
         with tempfile.TemporaryDirectory() as folder:
-            has_modules = copy_user_modules(Path(folder))
-            _join(str(plan.config.run.cluster), {"working_dir": folder} if has_modules else {})
+            _join(str(plan.config.run.cluster), shipping.runtime_env(Path(folder)))
+        # Ray keeps no large argument for a restart, unless a reference to it is held.
+        self._plan = ray.put(
+            dataclasses.replace(plan, eval_factory=plan.factory, parent=None, spare_env=None)
+        )
         actors, cpus = plan.config.algorithm.actor_count, ray.cluster_resources().get("CPU", 0)
         if cpus < actors:
             log.warning(f"The cluster has {cpus:g} CPUs for {actors} actors. The rest will wait.")
@@ -45,14 +43,13 @@ class Cluster:
     def make_actor(
         self, plan: Plan, sends_gradients: bool, start: int, index: int
     ) -> "RemoteActor":
-        plan = dataclasses.replace(plan, eval_factory=plan.factory, parent=None, spare_env=None)
         hosted = ray.remote(_HostedActor).options(
             num_cpus=1,
             max_restarts=plan.config.env.max_restarts,
             max_task_retries=-1,
             scheduling_strategy="SPREAD",
         )
-        return RemoteActor(self, hosted.remote(plan, sends_gradients, start, index), index)
+        return RemoteActor(self, hosted.remote(self._plan, sends_gradients, start, index), index)
 
     def reference_to(self, weights: "Weights") -> Any:
         """Each version enters the object store once, however many actors pull it."""
@@ -99,7 +96,8 @@ class _HostedActor:
     """Runs in a Ray worker, and starts TensorFlow there as a run of its own would."""
 
     def __init__(self, plan: Plan, sends_gradients: bool, start: int, index: int) -> None:
-        os.environ.update(NO_GPU)
+        os.environ.update(NO_GPU, TF_NUM_INTEROP_THREADS="1")
+        keep_to_cores(1)
         devices.start_for(load_config(plan.config, {"run.device": "cpu"}), plan.facts.spaces)
         from tfrl.trainers.actor import LocalActor
 
@@ -114,27 +112,6 @@ class _HostedActor:
 
     def close(self) -> None:
         self._actor.close()
-
-
-def copy_user_modules(folder: Path) -> bool:
-    """Copy the source of every imported module that is not installed, and say if there was any."""
-    installed = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    for name, module in list(sys.modules.items()):
-        file = getattr(module, "__dict__", {}).get("__file__")
-        if not isinstance(file, str) or not file.endswith(".py"):
-            continue
-        source = Path(file).resolve()
-        is_installed = any(source.is_relative_to(Path(place).resolve()) for place in installed)
-        if is_installed or not source.is_file() or name.split(".")[0] in _NOT_THEIRS:
-            continue
-        target = folder.joinpath(*name.split("."))
-        if source.name == "__init__.py":  # a package brings its data files and lazy imports
-            ignored = shutil.ignore_patterns("__pycache__", ".*")
-            shutil.copytree(source.parent, target, ignore=ignored, dirs_exist_ok=True)
-        else:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(source, target.with_name(f"{target.name}.py"))
-    return any(folder.iterdir())
 
 
 def _join(address: str, runtime_env: dict[str, Any]) -> None:

@@ -23,7 +23,7 @@ from tfrl.runs.folder import RunFolder
 from tfrl.runs.logs import Logs
 from tfrl.runs.migration import named_state
 from tfrl.runs.space_json import spaces_from_json
-from tfrl.seeds import derive_seed
+from tfrl.seeds import GLOBAL_GENERATORS, derive_seed, restored_global_generators
 from tfrl.training.checkpointer import Checkpointer
 from tfrl.training.controls import Controls
 from tfrl.training.diagnosis import Diagnosis
@@ -50,12 +50,14 @@ def run_training(
     config = plan.config
     state = LoopState(**checkpoint["loop"]) if checkpoint else LoopState()
     with contextlib.ExitStack() as stack:
+        stack.enter_context(restored_global_generators())
 
         def closing(resource: Any) -> Any:
             return stack.enter_context(contextlib.closing(resource))
 
         with tf.device(config.run.device_names[0]):
-            agent = _prepare_agent(plan, checkpoint)
+            with GLOBAL_GENERATORS:
+                agent = _prepare_agent(plan, checkpoint)
             metrics, make_trainer = HostMetrics(), pkgutil.resolve_name(config.algorithm.trainer)
             trainer = make_trainer(plan, agent, metrics, state.steps)
             source = closing(trainer.source)
@@ -88,28 +90,35 @@ def run_training(
                 stop=stop,
                 callbacks=callbacks,
             )
-            with _explained(folder, state, stop):
+            with _explained(folder, loop):
                 if not checkpoint:
                     loop.save()
                 return loop.run()
 
 
 @contextlib.contextmanager
-def _explained(folder: RunFolder, state: LoopState, stop: StopRequest) -> Iterator[None]:
+def _explained(folder: RunFolder, loop: Loop) -> Iterator[None]:
     """Whatever ends the loop early, say where the run stands."""
+    state = loop.state
     try:
         yield
     except Stopped:
         command = f"tfrl resume {shlex.quote(str(folder.path))}"
         log.warning(f"Stopped at step {state.steps:,}, and saved. To continue:\n  {command}")
-        raise stop.as_exit() from None
+        raise loop.stop.as_exit() from None
     except tf.errors.InvalidArgumentError as error:
         raise RunError(
             f"TensorFlow cannot run the update: {' '.join(error.message.split())[:600]}\n"
             "If it has an op that XLA cannot compile, resume with --set run.jit=false."
         ) from error
     except RunError as error:
+        if not folder.is_held:
+            raise
         place = f"The run stopped at step {state.steps:,}. Its last checkpoint is good."
+        with contextlib.suppress(InputError, RunError, OSError):  # the disk may be the cause
+            if model := loop.checkpointer.export_best():
+                place += f" Its best policy, which scored {loop.checkpointer.best_return:,.4g}, is"
+                place += f" exported to {model}."
         raise type(error)(f"{error}\n{place}") from error.__cause__
 
 

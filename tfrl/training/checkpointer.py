@@ -1,21 +1,28 @@
 """What a run keeps on disk: checkpoints, the summary and the export."""
 
+import contextlib
 import dataclasses
 import importlib.metadata
+import logging
 import platform
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfrl.errors import RunError
+from tfrl.errors import InputError, RunError
+from tfrl.inference.metadata import Metadata, read_metadata
 from tfrl.inference.saved_model import export_checkpoint
+from tfrl.inference.versions import newest_version
 from tfrl.learning.agent import Agent
 from tfrl.planning.plan import Plan
 from tfrl.runs.folder import RunFolder
 from tfrl.runs.space_json import spaces_to_json
 from tfrl.training.loop_state import LoopState
 from tfrl.types import State
+
+log = logging.getLogger("tfrl")
 
 _PACKAGES = ("tfrl", "tensorflow", "keras", "gymnasium", "numpy")
 
@@ -26,11 +33,14 @@ class Checkpointer:
         self._about = {
             "config": plan.config.model_dump(),
             "spaces": spaces_to_json(plan.facts.spaces),
+            "wrappers_left_out": plan.eval_facts.wrappers_left_out,
         }
         self._versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
-        best = folder.checkpoints.best() or {}
-        self._metric = plan.config.run.metric
-        self.best_return, self._best_metric = best.get("score"), best.get("metric")
+        self._metric, self.check_folder = plan.config.run.metric, folder.check_held
+        # If the best checkpoint has been lost, no worse policy may take the place of its export.
+        best = folder.checkpoints.best() or self._newest_export()
+        self.best_return = best.get("score")
+        self._best_metric = best.get("metric", self.best_return)
 
     def header(self) -> State:
         """What every checkpoint says about its policy."""
@@ -56,9 +66,16 @@ class Checkpointer:
         self.summarize(stopped_by=None)
 
     def export(self) -> None:
+        """The best policy or, if none has been evaluated, the last."""
+        if self.best_return is None:
+            last = self.header() | {"learner": {"networks": self._agent.networks()}}
+            export_checkpoint(last, self._folder.saved_model, force=True)
+        elif not self.export_best():
+            log.warning("The best checkpoint is lost, so no export follows the newest one.")
+
+    def export_best(self) -> Path | None:
         best = self._folder.checkpoints.best()
-        last = self.header() | {"learner": {"networks": self._agent.networks()}}
-        export_checkpoint(best or last, self._folder.saved_model, force=True)
+        return export_checkpoint(best, self._folder.saved_model, force=True) if best else None
 
     def summarize(self, *, stopped_by: str | None) -> dict[str, Any]:
         state = self._state
@@ -78,3 +95,9 @@ class Checkpointer:
         }
         self._folder.write_summary(summary)
         return summary
+
+    def _newest_export(self) -> Metadata:
+        with contextlib.suppress(InputError):
+            if version := newest_version(self._folder.saved_model):
+                return read_metadata(version)
+        return {}

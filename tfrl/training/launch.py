@@ -6,11 +6,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from tfrl.config.arguments import with_lists
 from tfrl.config.fields import Mark
 from tfrl.config.loading import dotted, load_config
 from tfrl.config.settings import Config
 from tfrl.envs.factory import Callables
 from tfrl.errors import InputError
+from tfrl.inference.versions import newest_version
 from tfrl.planning.defaults import given_keys
 from tfrl.planning.plan import Plan, make_plan
 from tfrl.planning.report import announce
@@ -34,7 +36,7 @@ def start(
     folder = RunFolder(out)
     if or_resume and folder.holds_run:
         check_same(request, folder)
-        return resume(folder, {}, request.callables, callbacks)
+        return resume(folder, _given_again(request, folder), request.callables, callbacks)
     if not number_if_taken:
         folder.check_free()
     plan = make_plan(request.config, request.callables, has_callbacks=bool(callbacks))
@@ -57,19 +59,25 @@ def resume(
     folder: RunFolder, overrides: Mapping[str, Any], callables: Callables, callbacks: Callbacks
 ) -> Run:
     with folder.locked():
-        config, summary = folder.read_config(dict(overrides)), folder.read_summary()
-        if fixed := overrides.keys() - config.keys_marked(Mark.CHANGEABLE, Mark.INCIDENTAL):
-            raise InputError(
-                f"'{min(fixed)}' cannot change in mid-run. Start a new run with run.init_from."
-            )
-        if summary.get("finished") and summary["steps"] >= config.run.steps:
-            log.info(f"{folder.path} has finished its {config.run.steps:,} steps.")
+        stored, summary = folder.read_config(), folder.read_summary()
+        config = load_config(stored, overrides)
+        changed = _changed_keys(stored, config, overrides)
+        is_done = summary.get("finished") and newest_version(folder.saved_model)
+        if is_done and summary["steps"] >= config.run.steps:
+            log.info(f"{folder.path} has finished its {stored.run.steps:,} steps.")
+            if changed:
+                log.warning(f"So {min(changed)} is left as it was. To continue, raise --steps.")
             return Run(folder.path, summary)
         checkpoint = folder.checkpoints.last()
         if checkpoint:
             _refuse_changes(config, load_config(checkpoint["config"]), folder)
+            if "run.steps" in changed and config.run.steps < checkpoint["steps"]:
+                raise InputError(
+                    f"{folder.path} is at step {checkpoint['steps']:,}, past a total of "
+                    f"{config.run.steps:,}. To end it where it is, give that step."
+                )
             limit = LoopState(**checkpoint["loop"]).limit_reached(config.run)
-            if summary.get("finished") and limit:
+            if is_done and limit:
                 log.warning(
                     f"{folder.path} has reached its run.{limit}. To continue, change that with "
                     "tfrl resume --set."
@@ -93,7 +101,7 @@ def check_same(request: Request, folder: RunFolder) -> None:
         plan.close()
     asked = dotted(plan.config.model_dump())
     for key in ("algorithm.name", *sorted(request.chosen)):
-        if asked[key] != found.get(key):
+        if found.get(key) not in (asked[key], with_lists(asked[key])):
             advice = "Choose another --out"
             if key in plan.config.keys_marked(Mark.CHANGEABLE, Mark.INCIDENTAL) - {"env.id"}:
                 flag = "--steps" if key == "run.steps" else "--set"
@@ -102,6 +110,25 @@ def check_same(request: Request, folder: RunFolder) -> None:
                 f"{folder.path} holds a run with another config: {key} is {found.get(key)} there "
                 f"and {asked[key]} here. {advice}."
             )
+
+
+def _given_again(request: Request, folder: RunFolder) -> dict[str, Any]:
+    """The request's arguments, which hold any values that the run could not store."""
+    asked, found = dotted(request.config.model_dump()), dotted(folder.read_config().model_dump())
+    keys = "env.kwargs", "env.wrappers", "eval_env.kwargs", "eval_env.wrappers"
+    return {key: asked[key] for key in keys if asked[key] == found[key]}
+
+
+def _changed_keys(stored: Config, config: Config, overrides: Mapping[str, Any]) -> set[str]:
+    """Refuse to set what a run cannot change. Arguments that it could not store are given again."""
+    before, after = dotted(stored.model_dump()), dotted(config.model_dump())
+    for key in sorted(overrides.keys() - config.keys_marked(Mark.CHANGEABLE, Mark.INCIDENTAL)):
+        whole = ".".join(key.split(".")[:2])
+        if not whole.endswith((".kwargs", ".wrappers")) or before[whole] != after[whole]:
+            raise InputError(
+                f"'{key}' cannot change in mid-run. Start a new run with run.init_from."
+            )
+    return {key for key in after if after[key] != before.get(key)}
 
 
 def _refuse_changes(config: Config, saved: Config, folder: RunFolder) -> None:

@@ -15,6 +15,7 @@ from tfrl.errors import RunError
 from tfrl.evaluation.scoring import Evaluation, metric_of
 from tfrl.learning.agent import Agent
 from tfrl.metrics import HostMetrics
+from tfrl.runs.files import for_tensorflow
 from tfrl.runs.logs import Logs
 from tfrl.trainers.trainer import Trainer
 from tfrl.training.checkpointer import Checkpointer
@@ -63,6 +64,7 @@ class Loop:
         return self.checkpointer.summarize(stopped_by=stopped_by)
 
     def save(self) -> None:
+        self.checkpointer.check_folder()
         self._tick()
         self.state.new_sums = self.metrics.peek()
         self.checkpointer.save(self.trainer.source.state(), self.logs.tensorboard.state())
@@ -109,6 +111,7 @@ class Loop:
         finally:
             self.state.steps = int(self.agent.counters.steps)
             self.metrics.merge(self.trainer.source.take_episodes())
+        self.checkpointer.check_folder()
         sums = self.agent.metrics.take()
         if bad := [name for name, (total, _) in sums.items() if not math.isfinite(total)]:
             raise RunError(
@@ -121,7 +124,8 @@ class Loop:
     def _profile(self) -> None:
         self._wants_profile = False
         last = int(self.agent.counters.updates) + _PROFILED_UPDATES
-        with tf.profiler.experimental.Profile(str(self.logs.tensorboard.folder)):
+        folder = for_tensorflow(self.logs.tensorboard.folder)
+        with folder as name, tf.profiler.experimental.Profile(name):
             while self.agent.counters.updates < last and self.state.steps < self.config.run.steps:
                 self._check_for_signal()
                 with tf.profiler.experimental.Trace("update", step_num=self.state.steps, _r=1):
@@ -136,6 +140,7 @@ class Loop:
             self.diagnosis.after_evaluation(result, at_bounds, self.evaluator.random_returns)
             if settings.video:
                 self.logs.tensorboard.clip(*self.evaluator.clip(), state.steps)
+        self.checkpointer.check_folder()
         state.evaluated_at, state.last_return = state.steps, result.mean_return
         state.last_metric = metric_of(result, settings.metric.key)
         if is_due:

@@ -72,7 +72,8 @@ class NativeGroup:
         reward = np.where(status == RESET, 0, reward).astype(np.float32)
         inputs = self._inputs
         for leaf in spaces.observations:
-            self._leaves[leaf.name][:] = leaf.pick(observation)
+            reading.check_dtype(values := np.asarray(leaf.pick(observation)), leaf)
+            self._leaves[leaf.name][:] = values
         if spaces.mask_source:
             masks = (observation if spaces.mask_source == "observation" else info)[MASK]
             for row in range(count):

@@ -25,8 +25,7 @@ algorithm:
   entropy_weight: 0.0
   minibatches: 1
 network:
-  hidden:
-  - 3
+  hidden: [3]
   activation: tanh
   shared: false
   normalize_observations: true

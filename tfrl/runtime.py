@@ -5,10 +5,12 @@ import ctypes
 import gc
 import os
 import platform
+import re
 import sys
 import tempfile
 import threading
 from collections.abc import Iterator
+from pathlib import Path
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": "-1"}
 
@@ -71,6 +73,17 @@ def paused_garbage_collection() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+@contextlib.contextmanager
+def for_tensorflow(path: Path) -> Iterator[str]:
+    """A name for what exists. TensorFlow takes `[ * ? \\` for a pattern, and needs UTF-8."""
+    if not re.search(r"[\[*?\\\ud800-\udfff]", str(path)):
+        yield str(path)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        (link := Path(folder) / "link").symlink_to(path.resolve())
+        yield str(link)
 
 
 def keep_freed_memory() -> None:

@@ -249,5 +249,6 @@ def test_rewards_are_divided_by_the_spread_of_the_discounted_return():
     rollout = a_rollout(plan, agent)
     reward = rollout.reward.numpy()
     returns = [sum(0.9 ** (t - k) * reward[k] for k in range(t + 1)) for t in range(len(reward))]
+    assert not np.any(rollout.valid[0])  # it is a reset
     scaled, _ = agent.begin_rollout(rollout)
-    np.testing.assert_allclose(scaled.reward, reward / np.std(returns), rtol=1e-3)
+    np.testing.assert_allclose(scaled.reward, reward / np.std(returns[1:]), rtol=1e-3)

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from tfrl.errors import import_extra
-from tfrl.runs.files import check_destination, for_tensorflow
+from tfrl.runs.files import check_destination
 from tfrl.runs.folder import RunFolder
-from tfrl.runtime import start_tensorflow
+from tfrl.runtime import for_tensorflow, start_tensorflow
 
 _FORMATS = (".png", ".svg", ".pdf")
 

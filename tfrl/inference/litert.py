@@ -5,8 +5,7 @@ from pathlib import Path
 import tensorflow as tf
 
 from tfrl.errors import InputError
-from tfrl.runs.files import for_tensorflow
-from tfrl.runtime import held_output
+from tfrl.runtime import for_tensorflow, held_output
 
 
 def to_litert(saved_model: Path) -> bytes:

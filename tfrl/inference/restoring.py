@@ -16,9 +16,9 @@ from tfrl.inference.policy import Policy
 from tfrl.inference.signatures import make_signature
 from tfrl.learning.agent import Agent, make_policy
 from tfrl.networks.policy import PolicyNetwork
-from tfrl.runs.files import for_tensorflow
 from tfrl.runs.migration import named_state
 from tfrl.runs.space_json import spaces_from_json
+from tfrl.runtime import for_tensorflow
 from tfrl.seeds import borrowed_global_generators
 from tfrl.spaces import Spaces
 from tfrl.types import State

@@ -14,7 +14,7 @@ from tfrl.inference.metadata import describe, write_metadata
 from tfrl.inference.restoring import rebuild_policy
 from tfrl.inference.signatures import make_signature
 from tfrl.networks.policy import PolicyNetwork
-from tfrl.runs.files import for_tensorflow
+from tfrl.runtime import for_tensorflow
 from tfrl.types import State
 
 

@@ -1,9 +1,7 @@
-"""Files: checking the place first, never leaving half of one, and naming any to TensorFlow."""
+"""Files: checking the place first, and never leaving half of one."""
 
 import contextlib
 import os
-import re
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
@@ -31,17 +29,6 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             os.fsync(folder)
     finally:
         os.close(folder)
-
-
-@contextlib.contextmanager
-def for_tensorflow(path: Path) -> Iterator[str]:
-    """A name for what exists. TensorFlow takes `[ * ? \\` for a pattern, and needs UTF-8."""
-    if not re.search(r"[\[*?\\\ud800-\udfff]", str(path)):
-        yield str(path)
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        (link := Path(folder) / "link").symlink_to(path.resolve())
-        yield str(link)
 
 
 def check_destination(path: Path, kind: str, suffixes: Sequence[str]) -> None:

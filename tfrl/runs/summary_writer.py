@@ -18,7 +18,7 @@ from tfrl.config import yaml_text
 from tfrl.config.loading import dotted
 from tfrl.config.settings import Config
 from tfrl.errors import RunError
-from tfrl.runs.files import for_tensorflow
+from tfrl.runtime import for_tensorflow
 
 _FILES = "events.out.tfevents.*.tfrl.*"
 # TensorBoard keeps the first settings that it reads, so they have a file that sorts first.

@@ -17,7 +17,7 @@ import tensorflow as tf
 from tensorflow.core.protobuf.config_pb2 import CallableOptions
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef, TensorInfo
 
-from tfrl.runs.files import for_tensorflow
+from tfrl.runtime import for_tensorflow
 from tfrl.serving.batching import Batcher
 from tfrl.serving.errors import Reason, RequestError, unknown
 from tfrl.serving.signatures import DEFAULT_SIGNATURE, Signature, TensorSpec

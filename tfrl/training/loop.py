@@ -15,8 +15,8 @@ from tfrl.errors import RunError
 from tfrl.evaluation.scoring import Evaluation, metric_of
 from tfrl.learning.agent import Agent
 from tfrl.metrics import HostMetrics
-from tfrl.runs.files import for_tensorflow
 from tfrl.runs.logs import Logs
+from tfrl.runtime import for_tensorflow
 from tfrl.trainers.trainer import Trainer
 from tfrl.training.checkpointer import Checkpointer
 from tfrl.training.controls import Controls

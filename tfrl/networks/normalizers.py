@@ -27,13 +27,14 @@ class Moments(NamedTuple):
     @classmethod
     def of(cls, values: tf.Tensor, valid: tf.Tensor) -> "Moments":
         """The moments of `values [T, B, ...]` over the steps that are `valid [T, B]`."""
-        counted = tf.cast(valid, tf.float32)
+        # In rows, since XLA spends seconds on unrolling a sum over two short axes.
+        values = tf.cast(tf.reshape(values, [-1, *values.shape[2:]]), tf.float32)
+        counted = tf.cast(tf.reshape(valid, [-1, *[1] * (values.shape.rank - 1)]), tf.float32)
         count = tf.reduce_sum(counted)
-        shares = counted[(..., *[None] * (values.shape.rank - 2))] / tf.maximum(count, 1.0)
-        values = tf.cast(values, tf.float32)
-        mean = tf.reduce_sum(values * shares, axis=[0, 1])
-        mean += tf.reduce_sum((values - mean) * shares, [0, 1])  # or rounding would pass for spread
-        return cls(count, mean, tf.reduce_sum(tf.square((values - mean) * tf.sqrt(shares)), [0, 1]))
+        shares = counted / tf.maximum(count, 1.0)
+        mean = tf.reduce_sum(values * shares, axis=0)
+        mean += tf.reduce_sum((values - mean) * shares, 0)  # or rounding would pass for spread
+        return cls(count, mean, tf.reduce_sum(tf.square((values - mean) * tf.sqrt(shares)), 0))
 
 
 class RunningMoments:

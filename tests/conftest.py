@@ -1,3 +1,4 @@
+import gc
 import itertools
 import logging
 import os
@@ -48,6 +49,12 @@ _QUICK = {
     "silcr": QUICK_REPLAY,
 }
 ALGORITHMS = list(_QUICK)
+
+
+def pytest_collection_finish():
+    """Tracing makes many objects, and Python would search TensorFlow's own each time."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def quick_settings(algo, **changes):

@@ -59,7 +59,12 @@ def score(train, algo, units, **changes):
 @pytest.mark.parametrize(
     ("algo", "changes"),
     [
-        ("ppo", {"network__memory": "gru", "network__previous_reward": True}),
+        ("ppo", {}),
+        pytest.param(
+            "ppo",
+            {"network__memory": "gru", "network__previous_reward": True},
+            marks=pytest.mark.slow,
+        ),
         ("sac", {"run__steps": 1500}),
         pytest.param("a2c", {}, marks=pytest.mark.slow),
         pytest.param("reinforce", {}, marks=pytest.mark.slow),

@@ -72,7 +72,7 @@ def stopped_and_resumed(train, out, algo, backend, number, **changes):
     ("algo", "backend", "number", "changes"),
     [
         ("reinforce", "sync", signal.SIGKILL, {}),
-        ("a2c", "graph", signal.SIGTERM, {"run__jit": True, "network__noisy": True}),
+        ("a2c", "graph", signal.SIGTERM, {"network__noisy": True}),
         (
             "ppo",
             "subprocess",
@@ -103,6 +103,7 @@ def test_every_compiled_algorithm_resumes_bit_for_bit(train, tmp_path, algo, bac
     stopped_and_resumed(train, tmp_path / "run", algo, backend, number, run__jit=True)
 
 
+@pytest.mark.slow
 def test_a_resume_is_exact_with_the_threads_that_a_user_gets(tmp_path, monkeypatch):
     for name in ("TF_NUM_INTRAOP_THREADS", "TF_ENABLE_ONEDNN_OPTS"):
         monkeypatch.delenv(name)

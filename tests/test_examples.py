@@ -15,6 +15,7 @@ def in_the_checkout(monkeypatch):
     monkeypatch.chdir(ROOT)
 
 
+@pytest.mark.slow
 def test_a_graph_env_of_ones_own_learns(tmp_path):
     overrides = {"env.backend": "graph", "optimizer.learning_rate": 3e-3, "run.eval_every": 0}
     env = "examples/point_mass.py:PointMass"
@@ -23,6 +24,7 @@ def test_a_graph_env_of_ones_own_learns(tmp_path):
     assert run.summary["best_return"] > -8 > 0.2 * standing_still
 
 
+@pytest.mark.slow
 def test_the_matching_task_trains_its_own_encoder(tmp_path):
     run = tfrl.train(
         "examples/matching.yaml", steps=30_000, out=tmp_path, overrides={"run.eval_every": 0}

@@ -65,7 +65,7 @@ def score(train, algo, units, **changes):
             {"network__memory": "gru", "network__previous_reward": True},
             marks=pytest.mark.slow,
         ),
-        ("sac", {"run__steps": 1500}),
+        pytest.param("sac", {"run__steps": 1500}, marks=pytest.mark.slow),
         pytest.param("a2c", {}, marks=pytest.mark.slow),
         pytest.param("reinforce", {}, marks=pytest.mark.slow),
     ],

@@ -27,6 +27,7 @@ def test_flags_that_would_be_ignored_are_refused(flags, tmp_path):
     assert (done.returncode, "--seeds" in done.stderr, list(tmp_path.iterdir())) == (2, True, [])
 
 
+@pytest.mark.slow
 def test_seeds_that_are_stopped_continue_to_what_single_runs_give(train, tmp_path):
     out, changes = tmp_path / "seeds", {"run__steps": 4000, "run__eval_every": 0}
     arguments = [*training_command("a2c", "CartPole-v1", out, **changes), "--seeds=1-3", "--jobs=2"]

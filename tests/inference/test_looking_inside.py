@@ -111,11 +111,16 @@ assert "tfrl" not in sys.modules
 """
 
 
-def test_the_keras_model_loads_without_tfrl_and_gives_the_policys_actions(train, tmp_path):
+@pytest.mark.parametrize(
+    "names",
+    ["ppo sac", pytest.param("reinforce a2c impala images encoder td3", marks=pytest.mark.slow)],
+)
+def test_the_keras_model_loads_without_tfrl_and_gives_the_policys_actions(train, tmp_path, names):
     cases = {name: (name, *CASES[name]) for name in ("reinforce", "a2c", "ppo", "impala", "sac")}
     cases["images"] = "a2c", images, {"network__memory": "gru", "run__steps": 20}
     cases["encoder"] = "a2c", "Pendulum-v1", {"network__encoder": "tests.toy_networks:stack"}
     cases["td3"] = f"{ROOT}/examples/td3.py:TD3", toy_envs.Target, QUICK_REPLAY
+    cases = {name: cases[name] for name in names.split()}
     expected = {}
     for name, (algo, env, changes) in cases.items():
         policy = tfrl.load(train(algo, env, **changes, run__eval_episodes=0).path)

@@ -21,7 +21,7 @@ def curriculum(progress):
         progress.log("level", progress.call_envs("raise_level", by)[0])
 
 
-@pytest.mark.parametrize("backend", ["sync", "subprocess"])
+@pytest.mark.parametrize("backend", ["sync", pytest.param("subprocess", marks=pytest.mark.slow)])
 def test_a_curriculum_resumes_bit_for_bit(train, tmp_path, backend):
     changes = OFTEN | {"env__backend": backend, "env__workers": 2, "algorithm__rollout_steps": 2}
     whole = train("a2c", LEVELS, [curriculum], **changes)

@@ -89,6 +89,7 @@ def test_recording_bytes_in_a_graph_loop_would_be_found():
 
 
 @needs_compiler
+@pytest.mark.slow
 def test_each_image_crosses_to_the_gpu_twice():
     command = [sys.executable, "-m", "benchmarks.copies", "pong-ppo", "algorithm.rollout_steps=16"]
     counts = json.loads(subprocess.check_output(command, cwd=ROOT).splitlines()[-1])

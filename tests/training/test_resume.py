@@ -72,7 +72,9 @@ def stopped_and_resumed(train, out, algo, backend, number, **changes):
     ("algo", "backend", "number", "changes"),
     [
         ("reinforce", "sync", signal.SIGKILL, {}),
-        ("a2c", "graph", signal.SIGTERM, {"network__noisy": True}),
+        pytest.param(
+            "a2c", "graph", signal.SIGTERM, {"network__noisy": True}, marks=pytest.mark.slow
+        ),
         (
             "ppo",
             "subprocess",
@@ -85,7 +87,13 @@ def stopped_and_resumed(train, out, algo, backend, number, **changes):
             signal.SIGKILL,
             {"algorithm__prioritized": True, "algorithm__importance_exponent": 1},
         ),
-        ("silcr", "sync", signal.SIGTERM, {"algorithm__expert_buffer_size": 100}),
+        pytest.param(
+            "silcr",
+            "sync",
+            signal.SIGTERM,
+            {"algorithm__expert_buffer_size": 100},
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_a_stopped_process_resumes_bit_for_bit(train, tmp_path, algo, backend, number, changes):
@@ -117,7 +125,7 @@ def test_a_resume_is_exact_with_the_threads_that_a_user_gets(tmp_path, monkeypat
     assert same_learners(tmp_path / "whole", tmp_path / "parts")
 
 
-@pytest.mark.parametrize("algo", ["a3c", "impala"])
+@pytest.mark.parametrize("algo", [pytest.param("a3c", marks=pytest.mark.slow), "impala"])
 def test_ctrl_c_ends_actors_and_their_workers_and_the_learner_resumes(tmp_path, algo, monkeypatch):
     changes = {"env__backend": "subprocess", "run__steps": 10**6, "run__checkpoint_seconds": 0}
     with training_process(algo, "CartPole-v1", tmp_path, **changes) as process:

@@ -38,9 +38,9 @@ def test_weights_depend_on_the_seed_and_not_on_logging_evaluating_or_saving(trai
     [
         ("reinforce", "sync", False),
         ("a2c", "native", True),
-        ("ppo", "subprocess", True),
+        pytest.param("ppo", "subprocess", True, marks=pytest.mark.slow),
         ("ppo", "graph", False),
-        ("sac", "graph", True),
+        pytest.param("sac", "graph", True, marks=pytest.mark.slow),
         ("silcr", "sync", False),
     ],
 )

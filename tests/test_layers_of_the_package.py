@@ -13,7 +13,8 @@ from tests.inspecting import ROOT
 from tfrl.config.algorithms import ALGORITHMS
 
 ORDER = [
-    ["errors", "types", "metrics", "runtime", "console", "seeds", "imports", "graphs", "variables"],
+    ["errors", "types", "metrics", "runtime", "streams"],
+    ["console", "seeds", "imports", "graphs", "variables"],
     ["blame", "cuda", "programs", "numpy_programs", "leaves", "returns", "losses"],
     ["spaces"],
     *(

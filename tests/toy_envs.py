@@ -381,7 +381,22 @@ def many_keys():
 
 class Talkative(Toy):
     def begin(self):
-        print("a new episode")
+        print("a new episode", flush=True)
+        print("and a warning", file=sys.stderr)
+
+
+class Calendar(Toy):
+    """Each reset moves it a day on, and it draws outside its own generator."""
+
+    def __init__(self):
+        self.day, self.price = 0, np.random.uniform()
+        self.action_space = spaces.Discrete(2)
+
+    def begin(self):
+        self.day += 1
+
+    def reward(self, action):
+        return self.day + self.price + self.action_space.sample()
 
 
 class Consuming(Toy):

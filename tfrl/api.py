@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tfrl.config.loading import ConfigSource
+from tfrl.config.loading import ConfigSource, laid_over
 from tfrl.console import show_messages
 from tfrl.errors import InputError, import_extra, nearest
 from tfrl.runtime import start_tensorflow
@@ -66,15 +66,15 @@ def resume(
     overrides: Mapping[str, Any] | None = None,
 ) -> "Run":
     """Continue from a run's last checkpoint. The envs give again callables that it cannot hold."""
-    from tfrl.envs.factory import Callables
+    from tfrl.envs.factory import UNNAMED, Callables
     from tfrl.runs.folder import RunFolder
     from tfrl.training import launch
     from tfrl.training.request import given, named_env
 
     show_messages()
     (env_id, make), (eval_id, eval_make) = named_env(env), named_env(eval_env, "eval_env")
-    ids = {"env.id": None if make else env_id, "eval_env.id": None if eval_make else eval_id}
-    changes = given({"run.steps": steps} | ids) | dict(overrides or {})
+    ids = {key: x for key, x in (("env.id", env_id), ("eval_env.id", eval_id)) if x != UNNAMED}
+    changes = laid_over(given({"run.steps": steps} | ids), overrides or {})
     folder = RunFolder.existing(path)
     return launch.resume(folder, changes, Callables(make, eval_make), _checked(callbacks))
 

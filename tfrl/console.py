@@ -1,37 +1,14 @@
 """Messages for people, on standard error."""
 
-import contextlib
 import logging
-import os
 import sys
-from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 
-from tfrl import runtime
+from tfrl.streams import Forgiving
 
-
-class _StandardError:
-    """A closed pipe or a lost terminal is no reason to lose a run."""
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(sys.stderr, name)
-
-    def write(self, text: str) -> int:
-        try:
-            sys.stderr.write(text)
-            sys.stderr.flush()
-        except OSError:
-            if runtime.is_command_line:
-                _discard_output()
-        return len(text)
-
-    def flush(self) -> None:
-        """`write` has."""
-
-
-stderr: Any = _StandardError()
+stderr: Any = Forgiving(lambda: sys.stderr, on_failure=lambda: None)
 # With no markup, brackets in a user's names and paths are printed as they are.
 console = Console(file=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
@@ -52,10 +29,3 @@ def show_messages() -> None:
         log.propagate = False
     if log.level == logging.NOTSET:
         log.setLevel(logging.INFO)
-
-
-def _discard_output() -> None:
-    """Standard output goes too, if it leads to the same place."""
-    with contextlib.suppress(OSError), Path(os.devnull).open("w") as nowhere:
-        for descriptor in (1, 2) if os.path.sameopenfile(1, 2) else (2,):
-            os.dup2(nowhere.fileno(), descriptor)

@@ -3,6 +3,7 @@
 import collections
 import json
 import threading
+from http import HTTPStatus
 
 import numpy as np
 import pytest
@@ -50,7 +51,9 @@ def test_a_large_table_is_stored(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "value", [{1, 2}, collections.defaultdict(int, a=1), [range(3)], list(range(10**5))], ids=type
+    "value",
+    [{1, 2}, collections.defaultdict(int, a=1), [range(3)], list(range(10**5)), [HTTPStatus.OK]],
+    ids=type,
 )
 def test_what_cannot_be_stored_is_kept_whole_while_the_config_lasts(value):
     config = load_config(config_with(x=value), {"run.seed": 1})
@@ -58,6 +61,18 @@ def test_what_cannot_be_stored_is_kept_whole_while_the_config_lasts(value):
     assert (copy, type(copy), copy is value) == (value, type(value), False)
     with pytest.raises(tfrl.InputError, match=r"'x' was a <python \w+>.*Give it again"):
         as_given(json.loads(json.dumps(config.env.kwargs)))
+
+
+def test_arguments_that_are_too_large_together_become_labels():
+    config = load_config(config_with(**dict.fromkeys("abc", [0.125] * 15_000)))
+    assert [x == "<python list>" for x in config.env.kwargs.values()] == [False, False, True]
+
+
+@pytest.mark.parametrize("value", [{0: 0.0, 1: 1.0}, (0, 1), [0, 1], np.zeros(2)], ids=type)
+def test_an_entry_that_no_key_names_cannot_be_set(value):
+    for config in (config_with(x=value), load_config(config_with(x=value))):
+        with pytest.raises(tfrl.InputError, match="set it whole"):
+            load_config(config, {"env.kwargs.x.1": 5})
 
 
 def test_what_cannot_be_copied_is_shared():

@@ -7,6 +7,7 @@ from tests.inspecting import plan_for
 from tfrl.config.algorithms import ALGORITHMS
 from tfrl.planning.idle import idle_notices
 from tfrl.planning.plan import make_plan
+from tfrl.training.request import make_request
 
 
 @pytest.mark.parametrize(
@@ -16,6 +17,8 @@ from tfrl.planning.plan import make_plan
         ("a2c", {"network__sigma_init": 0.1}, {"network__noisy": True}),
         ("ppo", {"env__step_timeout": 5}, {"env__backend": "subprocess"}),
         ("ppo", {"run__eval_episodes": 0, "run__eval_seed": 3}, {"run__eval_episodes": 1}),
+        ("ppo", {"algorithm__epochs": 1, "algorithm__target_kl": 0.1}, {"algorithm__epochs": 2}),
+        ("ppo", {"run__eval_max_steps": 300}, {"env__max_episode_steps": 400}),
         ("sac", {"algorithm__priority_exponent": 0.1}, {"algorithm__prioritized": True}),
     ],
 )
@@ -23,6 +26,11 @@ def test_a_setting_draws_a_notice_unless_it_has_an_effect(algo, idle, waking):
     [notice] = idle_notices(plan_for(algo, "Pendulum-v1", **idle))
     assert notice.startswith(f"{[*idle][-1].replace('__', '.')} has no effect: ")
     assert not list(idle_notices(plan_for(algo, "Pendulum-v1", **idle | waking)))
+
+
+def test_a_flag_that_loses_to_an_override_is_named(messages):
+    make_request(None, "ppo", "Pendulum-v1", None, 100, {"run.steps": 200, "run.seed": 1}, seed=1)
+    assert messages == ["run.steps is given twice: 200 is used, and not 100."]
 
 
 def test_the_first_spread_is_for_continuous_actions_on_policy():

@@ -1,5 +1,7 @@
 """An env with an everyday habit trains, or is refused or warned of before training."""
 
+import sys
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ import tfrl
 from tests import toy_envs
 from tests.inspecting import collect_from, plan_for
 from tfrl.learning.agent import Agent
+from tfrl.seeds import global_generator_states
 
 
 def first_rollout(env):
@@ -67,12 +70,54 @@ def test_the_first_layer_grows_with_the_choices_that_there_are():
         ("sac", toy_envs.Toy, {"algorithm__updates_per_step": 1e9}, "limit is 10,000"),
         ("a2c", toy_envs.Toy, {"run__eval_episodes": 10**9}, "limit is 1,000,000"),
         ("a2c", sampled(spaces.Discrete(10**11)), {}, "from 100,000,000,000 inputs"),
+        ("a2c", sampled(action=spaces.Discrete(10**6)), {"env__count": 10**5}, "An update of 500,"),
         ("a2c", sampled(action=spaces.Discrete(10**9)), {}, "1,000,000,000 choices"),
     ],
 )
 def test_sizes_past_a_limit_are_refused(algo, env, changes, message):
     with pytest.raises(tfrl.InputError, match=message):
         plan_for(algo, env, **changes)
+
+
+def test_a_large_image_is_refused_for_its_encoder(monkeypatch):
+    monkeypatch.setattr("tfrl.planning.memory._machine_memory", lambda: 4 * 2**30)
+    with pytest.raises(tfrl.InputError, match="The nature_cnn of 'observation'"):
+        plan_for("a2c", sampled(spaces.Box(0, 255, (1080, 1920), np.uint8)))
+
+
+@pytest.mark.parametrize("method", ["__init__", "begin", "reward"])
+def test_an_env_that_exits_is_refused(method):
+    env = type("Exiting", (toy_envs.Toy,), {method: lambda *_: sys.exit(0)})
+    with pytest.raises(tfrl.InputError, match="SystemExit"):
+        plan_for("a2c", env)
+
+
+def test_a_flag_beyond_one_draws_a_notice(messages):
+    class Counting(toy_envs.Toy):
+        observation_space = spaces.Box(0, 1, (1,), bool)
+
+        def observe(self):
+            return np.array([2 * (self.t == 2)])
+
+    plan_for("a2c", Counting)
+    assert any("outside the bounds" in text for text in messages)
+
+
+@pytest.mark.parametrize("backend", ["sync", "subprocess"])
+def test_an_env_with_a_past_and_dice_of_its_own_gets_the_same_score_each_time(train, backend):
+    scores, before = set(), global_generator_states()
+    callbacks = [lambda progress: scores.add(progress.eval_return)]
+    changes = {"env__backend": backend, "run__eval_every": 100, "run__eval_episodes": 5}
+    run = train("a2c", "tests.toy_envs:Calendar", callbacks, **changes)
+    assert scores - {None} == {tfrl.evaluate(run.path, episodes=5).mean_return}
+    assert global_generator_states() == before
+
+
+def test_a_resume_records_another_env_and_chooses_afresh_under_another_limit(train):
+    run = train("a2c", "tests.toy_envs:Toy", run__eval_max_steps=7)
+    run = tfrl.resume(run.path, toy_envs.Forever, steps=240, overrides={"run.eval_max_steps": 3})
+    assert run.summary["best_return"] == 3
+    assert tfrl.load(run.path).metadata["env"]["id"] == "tests.toy_envs:Forever"
 
 
 def test_a_policy_takes_what_its_env_gives_and_nothing_that_would_be_cut(train):

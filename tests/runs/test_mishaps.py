@@ -36,8 +36,9 @@ def run(cartpole_run, tmp_path):
     return RunFolder(shutil.copytree(cartpole_run.path, tmp_path / "run"))
 
 
-def test_a_run_outlives_its_pipe_and_saves_when_its_terminal_drops(tmp_path):
-    changes = {"run__steps": 10**7, "run__checkpoint_seconds": 0, "run__log_every": 50}
+@pytest.mark.parametrize("backend", ["subprocess", pytest.param("sync", marks=pytest.mark.slow)])
+def test_a_run_outlives_its_pipe_and_saves_when_its_terminal_drops(tmp_path, backend):
+    changes = {"run__steps": 10**7, "run__checkpoint_seconds": 0, "env__backend": backend}
     command = training_command("a2c", "tests.toy_envs:Talkative", tmp_path, **changes)
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "cwd": ROOT}
     with subprocess.Popen(command, **options, preexec_fn=hear_hangups) as process:
@@ -154,6 +155,47 @@ def test_cut_files_and_a_deleted_export_are_rebuilt(run, cartpole_run, messages)
     tfrl.resume(run.path)
     assert tfrl.load(run.saved_model).metadata["score"] == cartpole_run.summary["best_return"]
     assert same_learners(run.path, cartpole_run.path)
+
+
+def test_a_config_that_is_cut_anywhere_or_deleted_comes_back(run):
+    data, config = run.config_file.read_bytes(), run.read_config()
+    for end in [*range(0, len(data), 37), len(data) - 3]:
+        run.config_file.write_bytes(data[:end])
+        assert run.read_config() == config
+    run.config_file.unlink()
+    tfrl.resume(run.path)
+    assert run.config_file.read_bytes() == data
+
+    run.config_file.write_bytes(data.replace(b"  seed:", b"\tseed:"))
+    with pytest.raises(tfrl.InputError, match="no tabs"):
+        tfrl.resume(run.path)
+
+
+def test_the_last_policy_stands_in_for_a_lost_best_one_with_a_notice(run, messages):
+    (run.path / "checkpoints" / "best.npz").unlink()
+    run.checkpoints.load("best")
+    assert any("best.npz is lost" in message for message in messages)
+
+
+def test_a_run_outlives_a_new_working_directory_and_the_loss_of_its_checkpoints(
+    train, tmp_path, monkeypatch
+):
+    class Restless(toy_envs.Toy):
+        def begin(self):
+            os.chdir(tmp_path / "simulator")
+
+        def close(self):
+            if self.np_random_seed:  # one that has trained
+                raise RuntimeError("the viewer has gone")
+
+    def tidy(progress):
+        shutil.rmtree(tmp_path / "run" / "checkpoints", ignore_errors=True)
+
+    (tmp_path / "simulator").mkdir()
+    monkeypatch.chdir(tmp_path)
+    run = train("a2c", Restless, [tidy], out="run")
+    assert run.path == tmp_path / "run"
+    assert last_checkpoint(run.path)["steps"] == run.summary["steps"]
 
 
 def test_no_worse_export_follows_the_loss_of_the_best_checkpoint(run, messages):

@@ -11,6 +11,7 @@ from tfrl import runtime
 from tfrl.cli.commands import app
 from tfrl.console import console, show_messages
 from tfrl.errors import EnvCrash, InputError, RunError
+from tfrl.streams import forgive_standard_error
 
 
 class _Terminated(BaseException):
@@ -23,6 +24,7 @@ def main() -> None:
     debug = len(arguments) < len(sys.argv[1:])
     runtime.is_command_line = True
     runtime.ask_for_quiet()
+    forgive_standard_error()
     show_messages()
     atexit.register(gc.freeze)  # or Python ends by taking TensorFlow apart, object by object
     signal.signal(signal.SIGTERM, _raise_terminated)

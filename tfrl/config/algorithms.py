@@ -94,6 +94,10 @@ class PPOSettings(ActorCriticSettings):
         whole = task.env.count * (self.rollout_steps if task.network.memory == "none" else 1)
         return super().defaults(task) | {"algorithm.minibatches": math.gcd(whole, self.minibatches)}
 
+    def idle_keys(self, task: Task) -> dict[str, str]:
+        own = {"algorithm.target_kl": "it saves later epochs, and algorithm.epochs is 1"}
+        return super().idle_keys(task) | (own if self.epochs == 1 else {})
+
     def search_space(self, task: Task) -> dict[str, Any]:
         own = {"algorithm.rollout_steps": [16, 32, 64, 128, 256], "algorithm.epochs": [4, 10, 20]}
         return super().search_space(task) | own | {"algorithm.clip_range": [0.1, 0.2, 0.3]}

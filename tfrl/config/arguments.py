@@ -14,6 +14,7 @@ TUPLE, ITEMS = "$tuple", "$items"
 
 _MOST_CHARACTERS = 2**18
 _DEEPEST = 8
+_NUMPY_SCALARS = np.bool_, np.integer, np.floating, np.str_
 _LABEL = re.compile(r"<python \w+>")
 
 
@@ -25,12 +26,13 @@ class _Unstored(str):
 
 def storable(arguments: dict[Any, Any]) -> dict[Any, Any]:
     """Tuples and keys that are not text get a mark. Any other object, or a long one, is a label."""
-    stored = {}
+    stored, room = {}, _MOST_CHARACTERS
     for name, value in arguments.items():
         try:
             stored[name] = _marked(value, _DEEPEST)
-            if len(json.dumps(stored[name])) > _MOST_CHARACTERS:
+            if (size := len(json.dumps(stored[name]))) > room:
                 raise TypeError
+            room -= size
         except TypeError:
             stored[name] = label = _Unstored(f"<python {type(value).__name__}>")
             label.value = value
@@ -53,6 +55,13 @@ def is_missing(value: Any) -> bool:
     return type(value) is str and bool(_LABEL.fullmatch(value))
 
 
+def has_unnamed_entries(value: Any) -> bool:
+    """Whether it holds entries that no dotted key can name."""
+    if isinstance(value, dict):
+        return any(key in (TUPLE, ITEMS) or not isinstance(key, str) for key in value)
+    return isinstance(value, list | tuple | np.ndarray | _Unstored) or is_missing(value)
+
+
 def with_lists(value: Any) -> Any:
     """As version 1 of the config stored it."""
     if isinstance(value, dict):
@@ -66,7 +75,7 @@ def _marked(value: Any, depth: int) -> Any:
 
     if value is None or isinstance(value, bool | _Unstored):
         return value
-    if isinstance(value, int | float | str | np.bool_ | np.integer | np.floating):
+    if type(value) in (int, float, str) or isinstance(value, _NUMPY_SCALARS):  # an enum is neither
         return json.loads(json.dumps(value, default=np.generic.item))
     if not depth or type(value) not in (tuple, list, dict, collections.OrderedDict):
         raise TypeError

@@ -1,5 +1,6 @@
 """From a preset, a file or a dict, plus overrides, to a checked `Config`."""
 
+import logging
 import os
 import reprlib
 from collections.abc import Iterable, Mapping
@@ -10,12 +11,15 @@ from pydantic import ValidationError
 
 from tfrl.config import yaml_text
 from tfrl.config.algorithms import FIRST_CHOICE
+from tfrl.config.arguments import has_unnamed_entries
 from tfrl.config.errors import explain
 from tfrl.config.presets import presets
 from tfrl.config.sections import EnvSettings
 from tfrl.config.settings import Config
 from tfrl.config.versions import versioned
 from tfrl.errors import InputError, nearest
+
+log = logging.getLogger("tfrl")
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | Config | None
 
@@ -52,13 +56,22 @@ def load_env_settings(env: Mapping[str, Any], overrides: Mapping[str, Any]) -> E
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     """Turn `KEY=VALUE` texts into overrides. Values are YAML."""
-    overrides = {}
+    overrides: dict[str, Any] = {}
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
         if not equals or not key.strip():
             raise InputError(f"--set got '{assignment}'; expected KEY=VALUE, as in run.seed=1.")
-        overrides[key.strip()] = yaml_text.parse(text, f"--set {key}").value
+        own = {key.strip(): yaml_text.parse(text, f"--set {key}").value}
+        overrides = laid_over(overrides, own)
     return overrides
+
+
+def laid_over(flags: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Both came from the user, so one that loses draws a notice."""
+    for key in sorted(flags.keys() & overrides.keys()):
+        if repr(flags[key]) != repr(overrides[key]):
+            log.warning(f"{key} is given twice: {overrides[key]} is used, and not {flags[key]}.")
+    return {**flags, **overrides}
 
 
 def dotted(values: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
@@ -94,8 +107,11 @@ def _as_values(source: Any) -> dict[str, Any]:
     )
 
 
-def _with_value(values: Any, keys: list[str], value: Any) -> Any:
-    if not keys:
+def _with_value(values: Any, keys: list[str], value: Any, depth: int = 0) -> Any:
+    if depth == len(keys):
         return value
+    if depth > 2 and keys[1] == "kwargs" and has_unnamed_entries(values):
+        whole = ".".join(keys[:depth])
+        raise InputError(f"{whole} is not a dict with text keys, so set it whole, not one entry.")
     values = values if isinstance(values, Mapping) else {}
-    return {**values, keys[0]: _with_value(values.get(keys[0]), keys[1:], value)}
+    return {**values, keys[depth]: _with_value(values.get(keys[depth]), keys, value, depth + 1)}

@@ -84,6 +84,10 @@ class AlgorithmSettings(Section):
         """How many steps it keeps in memory besides a rollout, by what holds them."""
         return {}
 
+    def steps_in_update(self, task: Task) -> int:
+        """How many steps pass through the network at once."""
+        return task.env.count * self.rollout_steps
+
 
 class OnPolicySettings(AlgorithmSettings):
     trainer = "tfrl.trainers.on_policy:make_trainer"
@@ -149,6 +153,9 @@ class ReplaySettings(AlgorithmSettings):
             "The replay buffer (algorithm.buffer_size)": self.buffer_size,
             "A batch (algorithm.batch_size)": 2 * self.batch_size,
         }
+
+    def steps_in_update(self, task: Task) -> int:
+        return self.batch_size
 
 
 class OffPolicySettings(ReplaySettings):

@@ -2,9 +2,11 @@
 
 import dataclasses
 import importlib.util
+import logging
 import re
 import sys
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Iterable
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -19,6 +21,9 @@ from tfrl.config.sections import EnvSettings
 from tfrl.envs import atari
 from tfrl.envs.graph.interface import GraphEnv
 from tfrl.errors import InputError, import_extra, missing_extra, nearest
+from tfrl.seeds import borrowed_global_generators
+
+log = logging.getLogger("tfrl")
 
 EnvCallable = Callable[..., gym.Env | GraphEnv]
 
@@ -62,7 +67,7 @@ class EnvFactory:
         self.settings = settings
         self.make = make
         self.spec = spec or (None if make else _find_spec(settings.id))
-        self._made: dict[int, gym.Env] = {}  # by id; holding each keeps its id from being reused
+        self._made = weakref.WeakValueDictionary[int, gym.Env]()  # by id
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Another process lacks what this one registered, unless the id says what to import, and
@@ -99,7 +104,7 @@ class EnvFactory:
                 env = imports.import_callable(path)(env, **as_given(arguments))
         except InputError:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise self._explain(error) from error
         if id(env.unwrapped) in self._made:
             raise InputError(
@@ -109,6 +114,11 @@ class EnvFactory:
             )
         self._made[id(env.unwrapped)] = env.unwrapped
         return env
+
+    @property
+    def is_stock(self) -> bool:
+        """Whether it is Gymnasium's or ale-py's own, whose instances and episodes share nothing."""
+        return bool(self.spec and str(self.spec.entry_point).startswith(("gymnasium.", "ale_py.")))
 
     @property
     def is_atari(self) -> bool:
@@ -142,7 +152,7 @@ class EnvFactory:
             )
         return gym.wrappers.TimeLimit(env, limit) if limit else env
 
-    def _explain(self, error: Exception) -> InputError:
+    def _explain(self, error: BaseException) -> InputError:
         entry_point = str(self.spec.entry_point) if self.spec else ""
         if isinstance(error, gym.error.DependencyNotInstalled | ImportError):
             for extra in ("box2d", "mujoco"):
@@ -153,6 +163,30 @@ class EnvFactory:
         return InputError(
             f"Cannot make the env '{self.settings.id}': {type(error).__name__}: {cause}{advice}"
         )
+
+
+def make_envs(factory: Callable[[], gym.Env], seeds: Iterable[int]) -> list[gym.Env]:
+    """Each seed covers what `reset` does not: the constructor's draws, and samples of a space."""
+    envs: list[gym.Env] = []
+    try:
+        for seed in seeds:
+            with borrowed_global_generators(seed):
+                envs.append(factory())
+            for offset, role in enumerate(("action_space", "observation_space")):
+                if isinstance(space := getattr(envs[-1].unwrapped, role, None), gym.Space):
+                    space.seed(2 * seed + offset)
+    except BaseException:
+        close_envs(envs)
+        raise
+    return envs
+
+
+def close_envs(envs: Iterable[gym.Env]) -> None:
+    for env in envs:
+        try:
+            env.close()
+        except Exception as error:  # the work is done, and must not be lost to this
+            log.warning(f"Closing an env raised {type(error).__name__}: {error}")
 
 
 def _import_before_lookup(env_id: str) -> ModuleType | None:

@@ -55,6 +55,10 @@ class EnvFacts:
         return 0 if self.uses_global_generators else settings.resume_replay_steps
 
 
+class _CrashOnTrial(EnvCrash, InputError):
+    """Before training, an env that raises is a fault in the input too."""
+
+
 class _InfoChecker(gym.Wrapper):
     def __init__(self, env: gym.Env, spaces: Spaces) -> None:
         super().__init__(env)
@@ -88,7 +92,7 @@ def inspect(env: gym.Env, factory: EnvFactory) -> EnvFacts:
         result = env.reset(seed=0)
     except gym.error.DependencyNotInstalled:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         advice = f". {OLD_API}" if isinstance(error, TypeError | ValueError) else ""
         raise InputError(
             f"The reset of {name} raised {type(error).__name__}: {error}{advice}"
@@ -122,7 +126,7 @@ def probe(env: gym.Env, factory: EnvFactory) -> EnvFacts:
         inputs = trial_step(group, actions)
         wall_times.append(time.perf_counter() - wall)
         cpu_times.append(time.process_time() - cpu)
-    _warn_of_bounds(spaces, spaces.unpack(inputs))
+    _warn_of_bounds(spaces, checker.observations)
     warn_of_units(spaces, checker.observations)
 
     uses_globals = generators != global_generator_states()
@@ -172,7 +176,7 @@ def trial_step(group: SyncGroup, actions: Arrays) -> Arrays:
         if "values to unpack (expected 5" in str(error):
             raise InputError(f"The env's step does not return five values. {OLD_API}") from error
         if isinstance(error, EnvCrash):
-            raise
+            raise _CrashOnTrial(str(error)) from error.__cause__
         raise InputError(str(error)) from error
 
 
@@ -186,9 +190,9 @@ def _fails_on_another_thread(group: SyncGroup, spaces: Spaces, inputs: Arrays) -
         return thread.submit(two_steps).exception() is not None
 
 
-def _warn_of_bounds(spaces: Spaces, inputs: Arrays) -> None:
+def _warn_of_bounds(spaces: Spaces, observations: list[dict[Leaf, np.ndarray]]) -> None:
     for leaf in spaces.observations:
-        values = inputs[leaf.name].astype(np.float64)
+        values = np.reshape([seen[leaf] for seen in observations], (-1, *leaf.shape))
         slack = 1e-5 * (1 + np.abs(values))
         if ((values + slack < leaf.low) | (values - slack > leaf.high)).any():
             log.warning("'%s' lies outside the bounds of its space. Widen the bounds.", leaf.name)

@@ -38,11 +38,10 @@ def metric_of(evaluation: Evaluation, key: str) -> float | None:
 
 def envs_to_open(factory: EnvFactory, episodes: int) -> int:
     """Several envs share each call of the policy, where the env is known to allow several."""
-    entry_point = str(factory.spec.entry_point) if factory.spec else ""
-    known = entry_point.startswith(("gymnasium.", "ale_py."))
     settings = factory.settings
     processes = settings.workers if settings.backend == "subprocess" else 1
-    return min(episodes, _MOST_ENVS if known else math.ceil(settings.count / processes), _MOST_ENVS)
+    allowed = _MOST_ENVS if factory.is_stock else math.ceil(settings.count / processes)
+    return min(episodes, allowed, _MOST_ENVS)
 
 
 def group_spec(
@@ -51,7 +50,7 @@ def group_spec(
     return GroupSpec(
         name,
         spaces,
-        [0] * count,
+        range(count),
         noun="Evaluation env",
         max_steps=max_steps,
         reward_dtype=float,

@@ -1,6 +1,7 @@
 """Evaluating outside training: choosing the env, opening it, and recording."""
 
 import contextlib
+import functools
 import logging
 import re
 from collections.abc import Mapping
@@ -11,15 +12,16 @@ import gymnasium as gym
 
 from tfrl import imports
 from tfrl.config.factories import path_and_arguments
-from tfrl.config.loading import load_env_settings
+from tfrl.config.loading import laid_over, load_env_settings
 from tfrl.config.sections import RunSettings
-from tfrl.envs.factory import UNNAMED, EnvCallable, EnvFactory, name_of
+from tfrl.envs.factory import UNNAMED, EnvCallable, EnvFactory, close_envs, make_envs, name_of
 from tfrl.envs.probe import inspect
 from tfrl.envs.vector.sync import SyncGroup
 from tfrl.errors import InputError
 from tfrl.evaluation import video as videos
 from tfrl.evaluation.players import Passthrough, policy_player, rule_player
 from tfrl.evaluation.scoring import Evaluation, envs_to_open, group_spec, score
+from tfrl.seeds import borrowed_global_generators
 
 log = logging.getLogger("tfrl")
 
@@ -41,6 +43,10 @@ def evaluate_on(
 ) -> Evaluation:
     if isinstance(env, gym.Env) and overrides:
         raise InputError(f"An env that is already made cannot be given {min(overrides)}.")
+    if isinstance(env, str):
+        env = laid_over({"env.id": env}, overrides)["env.id"]
+    elif env is not None and "env.id" in overrides:
+        log.warning("env.id has no effect: the env is given as a callable.")
     factory = _choose_env(policy, env, overrides)
     for key in overrides:
         if key.split(".")[1] not in _USED_KEYS:
@@ -49,13 +55,14 @@ def evaluate_on(
         max_steps = _recorded_limit(policy.metadata, factory)
     envs: list[Any]
     with contextlib.ExitStack() as stack:
-        if isinstance(env, gym.Env):  # the caller's to close
-            envs = [videos.ready_to_draw(env) if video else env]
-        elif video:
-            envs = [stack.enter_context(videos.open_drawing_env(factory))]
-        else:
-            envs = [stack.enter_context(factory()) for _ in range(envs_to_open(factory, episodes))]
-        facts = inspect(envs[0], factory)
+        with borrowed_global_generators(0):
+            if isinstance(env, gym.Env):  # the caller's to close
+                envs = [videos.ready_to_draw(env) if video else env]
+            else:
+                make = functools.partial(videos.open_drawing_env, factory) if video else factory
+                envs = make_envs(make, range(1 if video else envs_to_open(factory, episodes)))
+                stack.callback(close_envs, envs)
+            facts = inspect(envs[0], factory)
         spaces, limit = facts.spaces, max_steps or facts.time_limit or RunSettings().eval_max_steps
         record = stack.enter_context(videos.recording(video, envs[0])) if video else lambda: None
         if _is_policy(policy):

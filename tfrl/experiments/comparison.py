@@ -57,7 +57,7 @@ def compare(
     for folder, config in configs.items():
         if newest_version(folder.saved_model) is None:
             raise InputError(f"{folder.path} has no export yet. Finish it with tfrl resume.")
-        if "steps" not in folder.read_summary():
+        if not folder.read_summary():
             raise InputError(
                 f"The summary.json of {folder.path} is damaged. tfrl resume rebuilds it."
             )

@@ -19,19 +19,21 @@ FORMAT_VERSION = 1
 Metadata = dict[str, Any]
 
 _ENV_KEYS = {"id", "kwargs", "wrappers", "max_episode_steps", "count"}
+_WORKER_KEYS = {"backend", "workers"}  # they say how many envs may share a process
 
 
 def describe(checkpoint: State) -> Metadata:
     config = checkpoint["config"]
     spaces = spaces_from_json(checkpoint["spaces"]).without(config["network"]["critic_only"])
     env, laid_over = EnvSettings(**config["env"]), EvalEnvSettings(**config["eval_env"])
+    keys = _ENV_KEYS | (_WORKER_KEYS if env.backend == "subprocess" else set())
     eval_env, metric = (
-        laid_over.over(env).model_dump(include=_ENV_KEYS),
+        laid_over.over(env).model_dump(include=keys),
         config["run"]["eval_metric"],
     )
     return {
         "format_version": FORMAT_VERSION,
-        "env": env.model_dump(include=_ENV_KEYS),
+        "env": env.model_dump(include=keys),
         **({"eval_env": eval_env} if laid_over.is_given else {}),
         "spaces": spaces_to_json(spaces),
         "tensors": {

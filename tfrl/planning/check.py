@@ -47,6 +47,8 @@ def check(settings: EnvSettings) -> Findings:
             check_limits(configs[name], factory, facts)
         except InputError as refusal:
             refusals[name] = str(refusal)
+    if len(refusals) == len(ALGORITHMS):
+        raise InputError(refusals[FIRST_CHOICE])
 
     rate, states = _play(factory, facts)
     backend = configs[FIRST_CHOICE].env.backend
@@ -79,7 +81,8 @@ def _play(factory: EnvFactory, facts: EnvFacts) -> tuple[float, list[list[State]
     generator, inputs = np.random.default_rng(0), facts.spaces.blank_inputs(1)
     seconds, steps, states = 0.0, 0, []
     with _group(factory, facts) as group:
-        while seconds < _PLAY_SECONDS and steps < _MOST_STEPS:
+        deadline = time.perf_counter() + _PLAY_SECONDS
+        while time.perf_counter() < deadline and steps < _MOST_STEPS:
             actions, started = random_actions(facts.spaces, inputs, generator), time.perf_counter()
             inputs = trial_step(group, actions)
             seconds, steps = seconds + time.perf_counter() - started, steps + 1

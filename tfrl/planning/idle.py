@@ -13,6 +13,8 @@ def idle_notices(plan: Plan) -> Iterator[str]:
     """A key at its default draws none, since a run's `config.yaml` gives every key."""
     settings, task = plan.config.algorithm, task_of(plan.config, plan.facts)
     reasons = _idle_keys(task, bool(settings.actor_count)) | settings.idle_keys(task)
+    if (limit := plan.eval_facts.time_limit) and task.run.eval_max_steps > limit:
+        reasons["run.eval_max_steps"] = f"the env ends its episodes after {limit:,} steps"
     if plan.config.eval_env.is_given and not task.run.eval_episodes:
         yield "eval_env has no effect on training: run.eval_episodes is 0."
     if idle := sorted(reasons.keys() & given_keys(plan.request).keys()):

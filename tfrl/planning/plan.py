@@ -15,12 +15,13 @@ from tfrl.envs.factory import Callables, EnvFactory
 from tfrl.envs.probe import EnvFacts, probe
 from tfrl.errors import InputError, import_extra, missing_extra
 from tfrl.evaluation.video import open_drawing_env
-from tfrl.planning.defaults import given_keys, resolve, with_defaults
+from tfrl.planning.defaults import absolute_paths, given_keys, resolve, with_defaults
 from tfrl.planning.evaluation import check_evaluation, evaluation_factory, probe_eval_env
 from tfrl.planning.limits import check_limits
 from tfrl.runs.folder import RunFolder
 from tfrl.runs.space_json import spaces_from_json
 from tfrl.runtime import hide_gpus
+from tfrl.seeds import restored_global_generators
 from tfrl.types import State
 
 # What depends on the machine or on timing, and so may come out differently another time.
@@ -46,6 +47,7 @@ class Plan:
             self.spare_env = None
 
 
+@restored_global_generators()
 def make_plan(
     request: Config,
     callables: Callables = Callables(),  # noqa: B008
@@ -65,6 +67,7 @@ def make_plan(
 
     if "run.device" in given_keys(config) and config.run.devices == ["cpu"]:
         hide_gpus()  # an env in TensorFlow starts it as it is tried
+    paths = absolute_paths(config)  # before an env can change the working directory
     factory = EnvFactory(config.env, make)
     env: Any = factory()
     try:
@@ -76,6 +79,7 @@ def make_plan(
             eval_facts = probe_eval_env(config, evaluation_factory(config, callables), facts)
         if eval_facts.time_limit:
             config = with_defaults(config, {"run.eval_max_steps": eval_facts.time_limit})
+        config = load_config(config, paths)
         config = resolve(config, factory, facts, may_be_reached=has_callbacks or any(callables))
         check_limits(config, factory, facts)
         if parent:

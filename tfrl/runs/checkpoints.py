@@ -20,20 +20,20 @@ class Checkpoints:
 
     def save(self, steps: int, state: State) -> None:
         path = self._folder / f"step-{steps:012d}.npz"
-        write_archive(path, state)
+        self._write(path, state)
         # Any that are further on could not be read, or this run would have resumed from them.
-        for other in self._newest_first():
+        for other in self.newest_first():
             if other > path:
                 other.rename(other.with_suffix(".damaged"))
-        for other in self._newest_first()[_KEPT:]:
+        for other in self.newest_first()[_KEPT:]:
             other.unlink()
 
     def save_best(self, state: State) -> None:
-        write_archive(self._best, state)
+        self._write(self._best, state)
 
     def last(self) -> State | None:
         """The newest checkpoint that is whole, or None if none has been saved."""
-        paths = self._newest_first()
+        paths = self.newest_first()
         for path in paths:
             try:
                 return upgrade(read_archive(path))
@@ -54,10 +54,20 @@ class Checkpoints:
         """`best` or `last`. A run that has not been evaluated has its last as its best."""
         if which not in ("best", "last"):
             raise InputError(f"Unknown checkpoint '{which}'. {nearest(which, ['best', 'last'])}")
-        state = (self.best() if which == "best" else None) or self.last()
-        if state is None:
+        if which == "best" and (best := self.best()):
+            return best
+        if (state := self.last()) is None:
             raise InputError(f"{self._folder} holds no checkpoint yet.")
+        if which == "best" and state["loop"]["evaluated_at"] is not None:
+            log.warning(
+                f"{self._best} is lost, so the last policy is used, which may be worse. If the run "
+                "has an export, that holds the best."
+            )
         return state
 
-    def _newest_first(self) -> list[Path]:
+    def newest_first(self) -> list[Path]:
         return sorted(self._folder.glob(f"step-{'[0-9]' * 12}.npz"), reverse=True)
+
+    def _write(self, path: Path, state: State) -> None:
+        self._folder.mkdir(exist_ok=True)  # someone may have freed its space
+        write_archive(path, state)

@@ -33,15 +33,16 @@ class Run:
 
 class RunFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser()
-        self.config_file = self.path / "config.yaml"
-        self.tensorboard = self.path / "tensorboard"
-        self.saved_model = self.path / "saved_model"
-        self.metrics_file = self.path / "metrics.csv"
-        self._summary_file = self.path / "summary.json"
-        self._checkpoint_folder = self.path / "checkpoints"
+        self._given = Path(path).expanduser()
+        root = self._root = self._given.absolute()
+        self.config_file = root / "config.yaml"
+        self.tensorboard = root / "tensorboard"
+        self.saved_model = root / "saved_model"
+        self.metrics_file = root / "metrics.csv"
+        self._summary_file = root / "summary.json"
+        self._checkpoint_folder = root / "checkpoints"
         self.checkpoints = Checkpoints(self._checkpoint_folder)
-        self._lock_file = self.path / ".lock"
+        self._lock_file = root / ".lock"
         self._lock: os.stat_result | None = None
 
     @classmethod
@@ -71,8 +72,14 @@ class RunFolder:
         return cls(candidate)
 
     @property
+    def path(self) -> Path:
+        """As it was given, unless an env or a callback has changed the working directory since."""
+        return self._given if self._given.absolute() == self._root else self._root
+
+    @property
     def holds_run(self) -> bool:
-        return self.config_file.is_file() and self._checkpoint_folder.is_dir()
+        has_config = self.config_file.is_file() or bool(self.checkpoints.newest_first())
+        return has_config and self._checkpoint_folder.is_dir()
 
     def of_seed(self, seed: int) -> "RunFolder":
         return RunFolder(self.path / f"seed-{seed}")
@@ -127,14 +134,23 @@ class RunFolder:
                 "continue it there with tfrl resume."
             )
 
-    def read_config(self, overrides: dict[str, Any] | None = None) -> Config:
-        values = yaml_text.read_file(self.config_file).value
-        if isinstance(values, dict) and "profile" in (values.get("run") or ()):  # the last key
-            return load_config(self.config_file, overrides)
+    @property
+    def has_whole_config(self) -> bool:
+        try:
+            values = yaml_text.read_file(self.config_file).value
+        except InputError:  # a file that is cut between two lines parses, so that one was edited
+            return self.config_file.exists() and self.config_file.read_bytes().endswith(b"\n")
+        run = values.get("run") if isinstance(values, dict) else None
+        return isinstance(run, dict) and isinstance(run.get("profile"), bool)  # the last key
+
+    def read_config(self) -> Config:
+        if self.has_whole_config:
+            return load_config(self.config_file)
+        problem = f"{self.config_file} is {'cut short' if self.config_file.exists() else 'missing'}"
         if not (checkpoint := self.checkpoints.last()):
-            raise InputError(f"{self.config_file} is cut short, and there is no checkpoint yet.")
-        log.warning(f"{self.config_file} is cut short, so the last checkpoint's config is used.")
-        return load_config(checkpoint["config"], overrides)
+            raise InputError(f"{problem}, and there is no checkpoint yet.")
+        log.warning(f"{problem}, so the last checkpoint's config is used.")
+        return load_config(checkpoint["config"])
 
     def write_config(self, config: Config, auto: Iterable[str] = ()) -> None:
         """The dotted keys in `auto` are written as still to be chosen."""
@@ -163,9 +179,10 @@ class RunFolder:
     def read_summary(self) -> dict[str, Any]:
         """The summary or, if training has not yet written a whole one, nothing."""
         try:
-            return json.loads(self._summary_file.read_text())
+            summary = json.loads(self._summary_file.read_text())
         except (FileNotFoundError, ValueError):
             return {}
+        return summary if isinstance(summary, dict) and "steps" in summary else {}
 
     def write_summary(self, summary: dict[str, Any]) -> None:
         with replacing(self._summary_file) as file:

@@ -41,6 +41,10 @@ class Checkpointer:
         best = folder.checkpoints.best() or self._newest_export()
         self.best_return = best.get("score")
         self._best_metric = best.get("metric", self.best_return)
+        limit, cut_at = plan.config.run.eval_max_steps, plan.eval_facts.cut_at
+        if "config" in best and cut_at(best["config"]["run"]["eval_max_steps"]) != cut_at(limit):
+            log.warning("run.eval_max_steps has changed, so the best policy is chosen afresh.")
+            self._best_metric = None
 
     def header(self) -> State:
         """What every checkpoint says about its policy."""

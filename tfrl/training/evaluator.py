@@ -37,12 +37,11 @@ class Evaluator:
         self._player = policy_player(policy, spaces, stochastic=False)
         count = envs_to_open(factory, run.eval_episodes)
         spec = group_spec(name, spaces, count, run.eval_max_steps, facts.uses_global_generators)
+        self._factory, self._spec, self._is_used = factory, spec, False
+        self._is_apart = plan.config.env.backend == "subprocess" and factory.can_be_sent
         with contextlib.ExitStack() as stack, borrowed_global_generators(run.eval_seed):
-            is_apart = plan.config.env.backend == "subprocess" and factory.can_be_sent
-            group = SubprocessGroup(factory, spec, 1) if is_apart else SyncGroup.make(factory, spec)
-            self._group = stack.enter_context(contextlib.closing(group))
-            if is_apart:
-                group.state()  # its worker must start now, not after hours
+            self._group = self._open()  # now, so that a failure does not come after hours
+            stack.callback(lambda: self._group.close())
             if run.video:
                 self._drawn = stack.enter_context(video.open_drawing_env(factory))
                 length = min(_CLIP_STEPS, run.eval_max_steps)
@@ -84,8 +83,23 @@ class Evaluator:
         score(self._player, self._drawn_group, self._seeds[:1], watch=watch)
         return frames, video.frame_rate(self._drawn) / _CLIP_STRIDE
 
+    def _open(self) -> SyncGroup | SubprocessGroup:
+        arguments = self._factory, self._spec
+        group = SubprocessGroup(*arguments, 1) if self._is_apart else SyncGroup.make(*arguments)
+        try:
+            group.restart([0])  # as `tfrl.evaluate` does, to learn the spaces
+        except BaseException:
+            group.close()
+            raise
+        return group
+
     def _score(self, player: Player, cut_at: int | None = None) -> Evaluation:
+        """A user's env or wrapper may carry state between episodes, so each score has new ones."""
         with borrowed_global_generators(self._seeds[0]):  # in case the probe missed their use
+            if self._is_used:
+                self._group.close()
+                self._group = self._open()
+            self._is_used = not self._factory.is_stock or bool(self._factory.settings.wrappers)
             group, seeds, key = self._group, self._seeds, self._metric_key
             return score(player, group, seeds, cut_at=cut_at, watch=self._check, all_or_none=key)
 

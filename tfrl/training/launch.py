@@ -42,7 +42,7 @@ def start(
     plan = make_plan(request.config, request.callables, has_callbacks=bool(callbacks))
     with contextlib.closing(plan):
         is_new = number_if_taken or not folder.path.exists()
-        folder = RunFolder.unused(out) if number_if_taken else folder
+        folder = RunFolder.unused(folder.path) if number_if_taken else folder
         with folder.locked():
             folder.check_free()
             # Written before TensorFlow loads, so that a run stopped during start-up can resume.
@@ -60,6 +60,8 @@ def resume(
 ) -> Run:
     with folder.locked():
         stored, summary = folder.read_config(), folder.read_summary()
+        if not folder.has_whole_config:
+            folder.write_config(stored)
         config = load_config(stored, overrides)
         changed = _changed_keys(stored, config, overrides)
         is_done = summary.get("finished") and newest_version(folder.saved_model)

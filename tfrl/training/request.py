@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tfrl.config.loading import ConfigSource, is_preset, load_config
+from tfrl.config.loading import ConfigSource, is_preset, laid_over, load_config
 from tfrl.config.presets import preset_for
 from tfrl.config.settings import Config
 from tfrl.console import show_messages
@@ -41,7 +41,7 @@ def make_request(
         config = preset_for(env_id, algo)
     flags: dict[str, Any] = {"algorithm.name": algo, "env.id": env_id, "eval_env.id": eval_id}
     flags |= {"run.steps": steps, "run.seed": seed}
-    flags = given(flags) | dict(overrides or {})
+    flags = laid_over(given(flags), overrides or {})
     request = load_config(config, flags)
     chosen = set(given_keys(request))
     if is_preset(config):  # a release may retune it

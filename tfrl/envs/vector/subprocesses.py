@@ -99,7 +99,7 @@ class SubprocessGroup:
     def _start(self, rows: slice, spec: GroupSpec) -> remote.Worker:
         last = spec.first_index + len(spec.seeds) - 1
         envs = spec.noun.lower() + (
-            f"s {spec.first_index} to {last}" if spec.seeds[1:] else f" {last}"
+            f"s {spec.first_index} to {last}" if len(spec.seeds) > 1 else f" {last}"
         )
         file = self._file.fileno()
         build = functools.partial(

@@ -1,7 +1,6 @@
 """A group of Gymnasium envs stepped one after another in this process."""
 
 import collections
-import contextlib
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -12,10 +11,10 @@ from gymnasium.wrappers import TimeLimit
 
 from tfrl.envs import reading
 from tfrl.envs.calls import EnvCall
+from tfrl.envs.factory import close_envs, make_envs
 from tfrl.envs.global_generators import OwnGlobalGenerators
 from tfrl.envs.steps import RESET, RUNNING, TERMINATED, TRUNCATED, Steps, numbers_in
 from tfrl.errors import EnvCrash, RunError
-from tfrl.seeds import borrowed_global_generators
 from tfrl.spaces import Spaces
 from tfrl.types import Arrays, State
 
@@ -72,13 +71,7 @@ class SyncGroup:
     def make(
         cls, factory: Callable[[], gym.Env], spec: GroupSpec, inputs: Arrays | None = None
     ) -> "SyncGroup":
-        with contextlib.ExitStack() as stack:
-            envs = []
-            for seed in spec.seeds:
-                with borrowed_global_generators(seed):  # whichever process this is
-                    envs.append(stack.enter_context(factory()))
-            stack.pop_all()
-        return cls(envs, spec, inputs)
+        return cls(make_envs(factory, spec.seeds), spec, inputs)
 
     def step(self, actions: Arrays, active: np.ndarray | None = None) -> Steps:
         spaces, count = self._spec.spaces, len(self._envs)
@@ -115,8 +108,8 @@ class SyncGroup:
         return results
 
     def close(self) -> None:
-        for env in self._envs:
-            env.close()
+        envs, self._envs = self._envs, []
+        close_envs(envs)
 
     def _call(self, row: int, call: EnvCall) -> Any:
         self._prime(row, self._episodes[row].seed or 0)

@@ -13,6 +13,7 @@ from typing import Any
 
 from tfrl.errors import EnvCrash, InputError, RunError
 from tfrl.seeds import seed_global_generators
+from tfrl.streams import forgive_standard_error
 
 # How a reply begins: with a result, with a value that stops the run, or with a crash of the env.
 DONE, REFUSED, CRASHED = range(3)
@@ -81,4 +82,6 @@ if __name__ == "__main__":
     # A scheduler signals every process of a job, and the trainer needs this one to save its state.
     signal.signal(signal.SIGTERM, lambda number, frame: None)
     threading.Thread(target=_exit_when_orphaned, args=(int(sys.argv[2]),), daemon=True).start()
+    forgive_standard_error()
+    sys.stdout = sys.stderr
     serve(Connection(int(sys.argv[1])))

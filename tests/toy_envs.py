@@ -390,7 +390,6 @@ class Calendar(Toy):
 
     def __init__(self):
         self.day, self.price = 0, np.random.uniform()
-        self.action_space = spaces.Discrete(2)
 
     def begin(self):
         self.day += 1

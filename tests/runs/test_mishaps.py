@@ -196,6 +196,7 @@ def test_a_run_outlives_a_new_working_directory_and_the_loss_of_its_checkpoints(
     run = train("a2c", Restless, [tidy], out="run")
     assert run.path == tmp_path / "run"
     assert last_checkpoint(run.path)["steps"] == run.summary["steps"]
+    assert newest_version(run.path / "saved_model")
 
 
 def test_no_worse_export_follows_the_loss_of_the_best_checkpoint(run, messages):

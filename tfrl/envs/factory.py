@@ -166,15 +166,12 @@ class EnvFactory:
 
 
 def make_envs(factory: Callable[[], gym.Env], seeds: Iterable[int]) -> list[gym.Env]:
-    """Each seed covers what `reset` does not: the constructor's draws, and samples of a space."""
+    """Each seed is for its constructor's draws, whichever process this is."""
     envs: list[gym.Env] = []
     try:
         for seed in seeds:
             with borrowed_global_generators(seed):
                 envs.append(factory())
-            for offset, role in enumerate(("action_space", "observation_space")):
-                if isinstance(space := getattr(envs[-1].unwrapped, role, None), gym.Space):
-                    space.seed(2 * seed + offset)
     except BaseException:
         close_envs(envs)
         raise

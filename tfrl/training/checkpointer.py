@@ -70,12 +70,15 @@ class Checkpointer:
         self.summarize(stopped_by=None)
 
     def export(self) -> None:
-        """The best policy or, if none has been evaluated, the last."""
-        if self.best_return is None:
-            last = self.header() | {"learner": {"networks": self._agent.networks()}}
-            export_checkpoint(last, self._folder.saved_model, force=True)
-        elif not self.export_best():
-            log.warning("The best checkpoint is lost, so no export follows the newest one.")
+        """The best policy or, if there is none, the last."""
+        if self.best_return is not None:
+            if self.export_best():
+                return
+            log.warning("The best checkpoint is lost, so the last policy is exported if none was.")
+            if self._newest_export():
+                return
+        last = self.header() | {"learner": {"networks": self._agent.networks()}}
+        export_checkpoint(last, self._folder.saved_model, force=True)
 
     def export_best(self) -> Path | None:
         best = self._folder.checkpoints.best()

@@ -1,7 +1,9 @@
 """Starting and resuming runs: the folder, its lock, and the checks that come before training."""
 
 import contextlib
+import gc
 import logging
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -148,6 +150,8 @@ def _refuse_changes(config: Config, saved: Config, folder: RunFolder) -> None:
 def _train(
     plan: Plan, folder: RunFolder, checkpoint: State | None, callbacks: Callbacks, fall_back: bool
 ) -> Run:
+    if "tensorflow" in sys.modules:
+        gc.collect()  # an earlier run's graphs hold much memory in few objects, so Python waits
     devices.start_for(plan.config, plan.facts.spaces)
     config = plan.config = devices.place(plan.config, plan.facts.spaces, fall_back=fall_back)
     since = f" from step {checkpoint['steps']:,}" if checkpoint else ""

@@ -127,6 +127,8 @@ class SyncGroup:
         episode.actions, episode.call_steps, episode.length, episode.over = [], [], 0, False
         self._primed.add(row)
         episode.start = {"generator": _generator_state(env)} if seed is None else {"seed": seed}
+        if seed is not None:
+            _seed_spaces(env.unwrapped, seed)
         observation, info = env.reset(seed=seed)
         self._observe(row, observation, info)
 
@@ -242,3 +244,10 @@ class SyncGroup:
 def _generator_state(env: gym.Env) -> Any:
     generator = getattr(env.np_random, "bit_generator", None)
     return None if generator is None else generator.state
+
+
+def _seed_spaces(env: gym.Env, seed: int) -> None:
+    """An env may sample them, as for a random opponent, and `reset` leaves them unseeded."""
+    for offset, role in enumerate(("action_space", "observation_space")):
+        if isinstance(space := getattr(env, role, None), gym.Space):
+            space.seed(2 * seed + offset)

@@ -85,7 +85,7 @@ def test_a_large_image_is_refused_for_its_encoder(monkeypatch):
         plan_for("a2c", sampled(spaces.Box(0, 255, (1080, 1920), np.uint8)))
 
 
-@pytest.mark.parametrize("method", ["__init__", "begin", "reward"])
+@pytest.mark.parametrize("method", ["__init__", "begin"])
 def test_an_env_that_exits_is_refused(method):
     env = type("Exiting", (toy_envs.Toy,), {method: lambda *_: sys.exit(0)})
     with pytest.raises(tfrl.InputError, match="SystemExit"):

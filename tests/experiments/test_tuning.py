@@ -94,7 +94,7 @@ def test_hopeless_trials_are_pruned_and_the_first_is_the_users_own(tmp_path, mon
             rows = [{"step": 20 * n + len(trained), "eval/return": score} for n in range(1, 11)]
             job.is_pruned = any(job.is_hopeless(rows[:n]) for n in range(1, 11))
             job.folder.path.mkdir(parents=True)
-            job.folder.write_summary({"best_metric": score})
+            job.folder.write_summary({"steps": 200, "best_metric": score})
             when_done(job)
 
     monkeypatch.setattr(search, "run_jobs", run_jobs)

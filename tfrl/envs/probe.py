@@ -55,10 +55,6 @@ class EnvFacts:
         return 0 if self.uses_global_generators else settings.resume_replay_steps
 
 
-class _CrashOnTrial(EnvCrash, InputError):
-    """Before training, an env that raises is a fault in the input too."""
-
-
 class _InfoChecker(gym.Wrapper):
     def __init__(self, env: gym.Env, spaces: Spaces) -> None:
         super().__init__(env)
@@ -176,7 +172,7 @@ def trial_step(group: SyncGroup, actions: Arrays) -> Arrays:
         if "values to unpack (expected 5" in str(error):
             raise InputError(f"The env's step does not return five values. {OLD_API}") from error
         if isinstance(error, EnvCrash):
-            raise _CrashOnTrial(str(error)) from error.__cause__
+            raise
         raise InputError(str(error)) from error
 
 

@@ -51,6 +51,14 @@ _QUICK = {
 ALGORITHMS = list(_QUICK)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        quick = item.get_closest_marker("quick")
+        if quick and not any(word in item.callspec.id for word in quick.args):
+            item.add_marker("slow")
+
+
 def pytest_collection_finish():
     """Tracing makes many objects, and Python would search TensorFlow's own each time."""
     gc.freeze()

@@ -42,6 +42,7 @@ def learnt_values(train, algo, env, observations, **changes):
 
 
 @pytest.mark.parametrize("algo", ["a2c", "ppo", "a3c", "impala", "sac"])
+@pytest.mark.quick("ppo", "sac", "impala")
 def test_a_time_limit_bootstraps(train, algo):
     found = learnt_values(
         train, algo, toy_envs.Forever, [0], env__max_episode_steps=5, run__steps=8000
@@ -50,6 +51,7 @@ def test_a_time_limit_bootstraps(train, algo):
 
 
 @pytest.mark.parametrize("algo", ["a2c", "sac"])
+@pytest.mark.quick("a2c")
 def test_the_bootstrap_is_from_the_final_observation(train, algo):
     # From the next episode's first observation instead, the values would be 4.5 and 5.5.
     found = learnt_values(
@@ -59,12 +61,14 @@ def test_the_bootstrap_is_from_the_final_observation(train, algo):
 
 
 @pytest.mark.parametrize("algo", ["ppo", "sac"])
+@pytest.mark.quick("ppo")
 def test_a_termination_does_not_bootstrap(train, algo):
     found = learnt_values(train, algo, toy_envs.LateReward, [0, 1], run__steps=4000)
     np.testing.assert_allclose(found, [0.9, 1], atol=0.03)
 
 
 @pytest.mark.parametrize("algo", [name for name in ALGORITHMS if name != "silcr"])
+@pytest.mark.quick("ppo", "sac")
 def test_continuous_actions_are_learnt_within_odd_bounds(train, algo):
     run = train(
         algo,
@@ -85,6 +89,7 @@ def test_continuous_actions_are_learnt_within_odd_bounds(train, algo):
     [("a2c", "lstm"), ("ppo", "gru"), ("a3c", "lstm"), ("impala", "lstm"), ("reinforce", "gru")],
 )
 @pytest.mark.parametrize("remembers", [True, False])
+@pytest.mark.quick("ppo", "a2c")
 def test_a_cue_takes_memory(train, algo, memory, remembers):
     run = train(
         algo,
@@ -116,6 +121,7 @@ def test_noisy_layers_learn_and_are_quiet_in_the_export(train):
 
 
 @pytest.mark.parametrize(("algo", "same"), [("silcr", True), ("sac", False)])
+@pytest.mark.slow
 def test_only_silcr_is_blind_to_when_rewards_are_paid(train, algo, same):
     expert = {"algorithm__expert_buffer_size": 60} if algo == "silcr" else {}
     paths = [

@@ -104,6 +104,7 @@ def test_rmsprop_with_its_clip_and_schedule_by_hand():
     ("algo", "changes"),
     [("a2c", {"run__jit": True}), ("impala", {"network__memory": "lstm"}), ("ppo", {})],
 )
+@pytest.mark.quick("ppo", "a2c")
 def test_an_update_on_two_devices_equals_that_on_one(algo, changes):
     plan, single = agent_for(algo, toy_envs.Cue, **changes, optimizer__clip_norm=0.01)
     two, mirrored = agent_for(

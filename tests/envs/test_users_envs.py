@@ -36,6 +36,7 @@ def workers():
         ("silcr", {"source": "method"}, {}),
     ],
 )
+@pytest.mark.quick("ppo", "sac")
 def test_masks_hold_in_training_evaluation_and_export(train, algo, kwargs, changes):
     run = train(algo, "tests.toy_envs:Masked", env__kwargs=kwargs, **changes)
     policy = tfrl.load(run.path / "saved_model")
@@ -81,6 +82,7 @@ def test_sloppy_envs_and_every_host_backend_give_the_clean_result(train):
 
 
 @pytest.mark.parametrize("backend", ["sync", "subprocess"])
+@pytest.mark.quick("sync")
 def test_an_env_that_uses_global_generators_is_repeatable(train, backend):
     runs = [
         train("a2c", toy_envs.GlobalNoise, env__backend=backend, run__eval_every=n) for n in (0, 50)
@@ -180,6 +182,7 @@ def test_a_lost_worker_is_restarted(train, tmp_path, messages, fault, notice):
     ("fault", "notice"),
     [("raise", "toy_envs.py"), ("exit", "exited with status 7"), ("hang", "timed out after 3 s")],
 )
+@pytest.mark.quick("exit")
 def test_a_lost_evaluation_is_played_again(train, tmp_path, messages, fault, notice):
     # Only the evaluation env lives to take step 100.
     kwargs = {"fault": fault, "at": 100, "marker": str(tmp_path / "marker")}
@@ -260,6 +263,7 @@ def test_a_slow_env_gets_workers_and_a_fast_one_does_not():
 @pytest.mark.parametrize(
     ("shape", "algo"), [((3, 40, 40), "ppo"), ((12, 12, 3), "impala"), ((2, 36, 36, 3), "sac")]
 )
+@pytest.mark.quick("ppo")
 def test_images_train_and_stay_bytes(train, shape, algo):
     observation = spaces.Dict(camera=spaces.Box(0, 255, shape, np.uint8), speed=toy_envs.UNIT)
     run = train(algo, lambda: toy_envs.Sampled(observation, spaces.Discrete(2)), run__steps=100)

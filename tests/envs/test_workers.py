@@ -58,6 +58,7 @@ def test_a_program_that_may_reach_into_its_envs_keeps_them(train, monkeypatch):
 @pytest.mark.parametrize(
     ("algo", "env"), [("ppo", "nested"), ("reinforce", "Masked"), ("sac", "GlobalNoise")]
 )
+@pytest.mark.quick("ppo")
 def test_workers_give_the_result_of_one_process(train, algo, env):
     changes = {"env__max_episode_steps": 4, "env__workers": 3}
     runs = [

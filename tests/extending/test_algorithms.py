@@ -34,6 +34,7 @@ HABIT = f"{ROOT}/examples/habit.py:HabitPPO"
         ),
     ],
 )
+@pytest.mark.quick("Vanilla", "Keras")
 def test_an_algorithm_resumes_bit_for_bit_and_exports(train, algo, env, changes):
     changes = changes | {"run__steps": 400, "env__max_episode_steps": 20}
     half, whole = (train(algo, env, stop, **changes) for stop in (stop_at(200), []))
@@ -179,6 +180,7 @@ def test_the_manual_explains_each_public_name(module):
     assert not [name for name in getattr(tfrl, module).__all__ if f"`{name}" not in page]
 
 
+@pytest.mark.slow
 def test_td3_trains_outside_the_checkout_and_serves_without_its_file(tmp_path):
     shutil.copy(ROOT / "examples" / "td3.py", tmp_path)
     flags = "--steps=1200", "--set=algorithm.policy_delay=3", "--set=network.hidden=[16]"

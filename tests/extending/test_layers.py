@@ -41,6 +41,7 @@ def test_arguments_can_be_set_from_the_command_line():
 
 
 @pytest.mark.parametrize("algo", ["a2c", "a3c", "sac"])
+@pytest.mark.quick("a3c")
 def test_a_regulariser_shrinks_the_weights(train, algo):
     def size(l2):
         changes = {"optimizer__learning_rate": 0.02, "optimizer__name": "adam", "run__steps": 800}
@@ -108,6 +109,7 @@ def test_attention_finds_the_urgent_call(tmp_path, monkeypatch, attends, low, hi
     assert low < run.summary["best_return"] < high
 
 
+@pytest.mark.slow
 def test_a_critic_that_sees_the_future_explains_more(train):
     def explained(**changes):
         quick = {"optimizer__learning_rate": 0.01, "run__steps": 3000, "run__log_every": 1000}
@@ -119,6 +121,7 @@ def test_a_critic_that_sees_the_future_explains_more(train):
 
 
 @pytest.mark.parametrize("algo", WITH_CRITICS)
+@pytest.mark.quick("ppo", "sac")
 def test_the_actor_and_the_export_never_read_a_critics_key(train, algo):
     changes = {"network__critic_only": "future.bonus", "env__kwargs": {"continuous": True}}
     if algo == "impala":

@@ -27,6 +27,7 @@ MOVES = {"optimizer__learning_rate": 0.02}  # so that a short run is far from it
         ("sac", {"algorithm__initial_temperature": 1e-6, "algorithm__tau": 0.5}),
     ],
 )
+@pytest.mark.quick("ppo", "sac")
 def test_a_value_is_in_the_envs_reward_units(train, algo, changes):
     def env():
         return toy_envs.gym.wrappers.TransformReward(toy_envs.LateReward(), lambda r: 300 * r)

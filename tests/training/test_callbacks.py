@@ -63,6 +63,7 @@ def test_a_restarted_worker_gets_the_calls_again(train, tmp_path):
 
 
 @pytest.mark.parametrize("algo", ["impala", "sac"])
+@pytest.mark.slow
 def test_calls_reach_every_kind_of_trainer_and_outlast_a_resume(train, algo):
     def once(progress):
         progress.call_envs("raise_level", by=3)

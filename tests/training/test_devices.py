@@ -12,6 +12,7 @@ DEVICES = ["cpu:1", pytest.param("gpu:0", marks=[pytest.mark.gpu, needs_gpu])]
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("algo", ALGORITHMS)
+@pytest.mark.quick("a2c", "sac")
 def test_every_algorithm_trains_on_another_device_and_resumes_on_the_cpu(
     train, monkeypatch, algo, device
 ):
@@ -35,6 +36,7 @@ def test_every_algorithm_trains_on_another_device_and_resumes_on_the_cpu(
 
 
 @pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.slow
 def test_the_fused_path_with_memory_on_another_device(train, device):
     changes = {"env__backend": "graph", "run__jit": True, "network__memory": "lstm"}
     run = train("a2c", "CartPole-v1", run__device=device, **changes)
@@ -45,6 +47,7 @@ def test_the_fused_path_with_memory_on_another_device(train, device):
 
 
 @pytest.mark.parametrize("algo", ["a2c", "ppo", "impala"])
+@pytest.mark.quick("ppo")
 def test_a_list_of_devices_trains(train, algo):
     run = train(algo, "CartPole-v1", run__device=["cpu:0", "cpu:1"], run__jit=algo == "a2c")
     assert (

@@ -22,6 +22,7 @@ DESERVED = {
 
 
 @pytest.mark.parametrize("words", DESERVED)
+@pytest.mark.quick("diverge", "bounds", "ended", "random")
 def test_a_notice_is_given_once_where_it_is_deserved(train, messages, words):
     algo, env, changes = DESERVED[words]
     part = train(algo, env, stop_at(1500), **RUN | changes)
@@ -32,6 +33,7 @@ def test_a_notice_is_given_once_where_it_is_deserved(train, messages, words):
 
 @pytest.mark.parametrize("episodes", [10, 0])
 @pytest.mark.parametrize("env", [f"{ENVS}:Costly", f"{TOYS}:Target"])
+@pytest.mark.quick("Target")
 def test_a_task_that_is_solved_early_draws_none(train, env, episodes):
     changes = RUN | QUICKLY | {"run__steps": 6000, "run__eval_episodes": episodes}
     run = train("ppo", env, run__jit=True, **changes)
@@ -39,6 +41,7 @@ def test_a_task_that_is_solved_early_draws_none(train, env, episodes):
     assert run.summary["notices"] == []
 
 
+@pytest.mark.slow
 def test_nor_does_one_that_was_solved_before_the_run(train):
     parent = train("ppo", f"{ENVS}:Costly", **RUN | {"optimizer__learning_rate": 0.1})
     child = train("ppo", f"{ENVS}:Costly", run__init_from=parent.path, **RUN)

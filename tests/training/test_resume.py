@@ -96,6 +96,7 @@ def stopped_and_resumed(train, out, algo, backend, number, **changes):
         ),
     ],
 )
+@pytest.mark.quick("ppo")
 def test_a_stopped_process_resumes_bit_for_bit(train, tmp_path, algo, backend, number, changes):
     resumed, _ = stopped_and_resumed(train, tmp_path / "run", algo, backend, number, **changes)
     steps, _ = read_curve(RunFolder(resumed.path), "speed/steps_per_second")
@@ -172,6 +173,7 @@ def test_thirty_kills_at_random_moments(train, tmp_path):
 
 
 @pytest.mark.parametrize("env", ["LunarLander-v3", "Hopper-v5"])
+@pytest.mark.quick("LunarLander")
 def test_physics_envs_are_replayed(train, env):
     changes = {"run__steps": 1200, "run__eval_episodes": 0, "optimizer__schedule": "linear"}
     half = train("a2c", env, stop_at(600), **changes)

@@ -26,6 +26,7 @@ from tfrl.trainers.on_policy import make_trainer
 @pytest.mark.parametrize(
     ("algo", "changes"), [("ppo", {"env__backend": "graph", "run__jit": True}), ("sac", {})]
 )
+@pytest.mark.quick("sac")
 def test_weights_depend_on_the_seed_and_not_on_logging_evaluating_or_saving(train, algo, changes):
     changes = changes | {"run__steps": 500}
     plain = train(algo, "CartPole-v1", run__eval_episodes=0, run__log_every=500, **changes)
@@ -44,6 +45,7 @@ def test_weights_depend_on_the_seed_and_not_on_logging_evaluating_or_saving(trai
         ("silcr", "sync", False),
     ],
 )
+@pytest.mark.quick("ppo")
 def test_deterministic_runs_repeat_and_leave_the_process_able_to_sample(train, algo, backend, jit):
     changes = {"env__backend": backend, "run__jit": jit, "run__deterministic": True}
     paths = [train(algo, "CartPole-v1", env__max_episode_steps=20, **changes).path for _ in "ab"]
@@ -163,6 +165,7 @@ def test_a_run_ten_times_as_long_has_the_same_peak_memory(tmp_path, algo, steps)
     assert long < min(1.03 * short, 1500)
 
 
+@pytest.mark.slow
 def test_actors_that_pull_less_often_lag_more(train):
     def lag(pull_every):
         run = train("impala", "CartPole-v1", run__steps=3000, algorithm__pull_every=pull_every)

@@ -100,6 +100,7 @@ def test_schedules_matter_and_resume_exactly(train):
 
 
 @pytest.mark.parametrize(("algo", "devices"), [("a3c", "cpu"), ("a2c", ["cpu:0", "cpu:1"])])
+@pytest.mark.slow
 def test_a_schedule_reaches_actors_and_replicas(train, algo, devices):
     seen, changes = [], {"run__steps": 1500, "run__log_every": 1, "run__jit": True}
     weight = {"start": 0, "end": 100}

@@ -36,7 +36,8 @@ def run(cartpole_run, tmp_path):
     return RunFolder(shutil.copytree(cartpole_run.path, tmp_path / "run"))
 
 
-@pytest.mark.parametrize("backend", ["subprocess", pytest.param("sync", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("backend", ["subprocess", "sync"])
+@pytest.mark.quick("subprocess")
 def test_a_run_outlives_its_pipe_and_saves_when_its_terminal_drops(tmp_path, backend):
     changes = {"run__steps": 10**7, "run__checkpoint_seconds": 0, "env__backend": backend}
     command = training_command("a2c", "tests.toy_envs:Talkative", tmp_path, **changes)

@@ -72,9 +72,7 @@ def stopped_and_resumed(train, out, algo, backend, number, **changes):
     ("algo", "backend", "number", "changes"),
     [
         ("reinforce", "sync", signal.SIGKILL, {}),
-        pytest.param(
-            "a2c", "graph", signal.SIGTERM, {"network__noisy": True}, marks=pytest.mark.slow
-        ),
+        ("a2c", "graph", signal.SIGTERM, {"network__noisy": True}),
         (
             "ppo",
             "subprocess",
@@ -87,13 +85,7 @@ def stopped_and_resumed(train, out, algo, backend, number, **changes):
             signal.SIGKILL,
             {"algorithm__prioritized": True, "algorithm__importance_exponent": 1},
         ),
-        pytest.param(
-            "silcr",
-            "sync",
-            signal.SIGTERM,
-            {"algorithm__expert_buffer_size": 100},
-            marks=pytest.mark.slow,
-        ),
+        ("silcr", "sync", signal.SIGTERM, {"algorithm__expert_buffer_size": 100}),
     ],
 )
 @pytest.mark.quick("ppo")

@@ -41,7 +41,7 @@ def test_weights_depend_on_the_seed_and_not_on_logging_evaluating_or_saving(trai
         ("a2c", "native", True),
         pytest.param("ppo", "subprocess", True, marks=pytest.mark.slow),
         ("ppo", "graph", False),
-        pytest.param("sac", "graph", True, marks=pytest.mark.slow),
+        ("sac", "graph", True),
         ("silcr", "sync", False),
     ],
 )

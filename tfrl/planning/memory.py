@@ -37,7 +37,7 @@ def check_memory(settings: AlgorithmSettings, task: Task) -> None:
 
 
 def _network_needs(task: Task, steps: int) -> dict[str, int]:
-    """Too little rather than too much, so that no run that fits is refused."""
+    """Rough, and for one torso, so on the low side."""
     network, spaces = task.network, task.spaces
     encoders = {leaf: encoder_for(leaf.key, network.encoder) for leaf in spaces.observations}
     plain = [leaf for leaf, encoder in encoders.items() if encoder == "mlp" and not network.torso]

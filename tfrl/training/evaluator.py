@@ -38,6 +38,7 @@ class Evaluator:
         count = envs_to_open(factory, run.eval_episodes)
         spec = group_spec(name, spaces, count, run.eval_max_steps, facts.uses_global_generators)
         self._factory, self._spec, self._is_used = factory, spec, False
+        self._may_remember = not factory.is_stock or bool(factory.settings.wrappers)
         self._is_apart = plan.config.env.backend == "subprocess" and factory.can_be_sent
         with contextlib.ExitStack() as stack, borrowed_global_generators(run.eval_seed):
             self._group = self._open()  # now, so that a failure does not come after hours
@@ -96,10 +97,10 @@ class Evaluator:
     def _score(self, player: Player, cut_at: int | None = None) -> Evaluation:
         """A user's env or wrapper may carry state between episodes, so each score has new ones."""
         with borrowed_global_generators(self._seeds[0]):  # in case the probe missed their use
-            if self._is_used:
+            if self._is_used and self._may_remember:
                 self._group.close()
                 self._group = self._open()
-            self._is_used = not self._factory.is_stock or bool(self._factory.settings.wrappers)
+            self._is_used = True
             group, seeds, key = self._group, self._seeds, self._metric_key
             return score(player, group, seeds, cut_at=cut_at, watch=self._check, all_or_none=key)
 

@@ -18,9 +18,11 @@ from tfrl.data.expert import ExpertBuffer
 from tfrl.data.prioritized import PrioritizedReplay
 from tfrl.data.replay import Replay, UniformReplay
 from tfrl.data.rollout import Rollout
+from tfrl.data.transitions import Window
 from tfrl.spaces import Spaces
 
 _SPACES = Spaces(spaces.Box(-np.inf, np.inf, (11,)), spaces.Box(-1, 1, (3,)))
+_BLANK, _WINDOW = _SPACES.blank_inputs(), Window(gamma=0.99)
 _SIZES = (100_000, 1_000_000)
 _BLOCK, _EPISODE = 32, 256
 _GENERATOR = np.random.default_rng(0)
@@ -29,9 +31,9 @@ _GENERATOR = np.random.default_rng(0)
 def make(kind: str, size: int) -> tuple[Replay, int]:
     """A buffer, and how many transitions it holds when it is full."""
     if kind == "expert":  # beside a small online buffer, so that the size is the expert buffer's
-        online = UniformReplay(_SPACES, 3, 1, 1_000)
-        return SelfImitationReplay(online, ExpertBuffer(_SPACES, 3, size)), size + 1_000
-    ring = UniformReplay(_SPACES, 3, 1, size)
+        online = UniformReplay(_BLANK, 3, 1, 1_000, _WINDOW)
+        return SelfImitationReplay(online, ExpertBuffer(_BLANK, 3, size)), size + 1_000
+    ring = UniformReplay(_BLANK, 3, 1, size, _WINDOW)
     return ring if kind == "uniform" else PrioritizedReplay(ring, 0.6, lambda: 0.4), size
 
 

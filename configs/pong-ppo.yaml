@@ -10,11 +10,13 @@ algorithm:
   minibatches: 8
   gae_lambda: 0.9
   entropy_weight: 0.01
+network:
+  normalize_images: true
 optimizer:
   learning_rate: 4e-4
   schedule: linear
 run:
-  steps: 3_500_000
+  steps: 2_500_000
   eval_every: 250_000
   eval_episodes: 4
   log_every: 10_000

@@ -28,7 +28,7 @@ class DeterministicHead(extend.Head):
 
 class TD3:
     class Settings(extend.OffPolicySettings):
-        supports = {"continuous", "critic"}
+        supports = {"continuous", "critic", "memory", "n_steps"}
         prefers = {"optimizer.learning_rate": 1e-3}
 
         exploration_noise: NonNegativeFloat = 0.1
@@ -63,7 +63,7 @@ class TD3:
         noise = tf.clip_by_value(settings.target_noise * noise, -limit, limit)
         next_action = tf.clip_by_value(self.target_actor(batch.next_inputs) + noise, -1.0, 1.0)
         next_value = tf.reduce_min(self.target_critics(batch.next_inputs, next_action), axis=0)
-        targets = batch.reward + settings.gamma * tf.where(batch.terminated, 0.0, next_value)
+        targets = batch.reward + batch.discount * tf.where(batch.terminated, 0.0, next_value)
 
         with tf.GradientTape() as tape:
             values = self.critics(batch.inputs, batch.action)

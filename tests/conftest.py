@@ -48,7 +48,8 @@ _QUICK = {
     "sac": QUICK_REPLAY,
     "silcr": QUICK_REPLAY,
 }
-ALGORITHMS = list(_QUICK)
+ALGORITHMS = list(_QUICK)  # those that take any action
+_QUICK["dqn"] = QUICK_REPLAY
 
 
 @pytest.hookimpl(tryfirst=True)

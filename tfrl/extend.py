@@ -8,8 +8,8 @@ from tfrl.algorithms.ppo import PPO
 from tfrl.config.fields import Scheduled
 from tfrl.config.rules import OffPolicySettings, OnPolicySettings
 from tfrl.data.minibatches import mean_over_minibatches
-from tfrl.data.replay import Transitions
 from tfrl.data.rollout import Rollout
+from tfrl.data.transitions import Transitions
 from tfrl.learning.learner import Context
 from tfrl.learning.optimizer import Optimizer
 from tfrl.learning.targets import update_target

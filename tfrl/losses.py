@@ -10,6 +10,7 @@ __all__ = [
     "approximate_kl",
     "clipped_surrogate_loss",
     "explained_variance",
+    "huber_loss",
     "mean",
     "policy_gradient_loss",
     "soft_critic_loss",
@@ -66,6 +67,13 @@ def value_loss(values: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor) -> tf.
     """The squared error. Values `[critics, ...]` give the sum over the critics."""
     _check_ends_like("values", values, "targets", targets)
     return mean(tf.square(values - tf.stop_gradient(targets)), weights)
+
+
+def huber_loss(values: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+    """Half the squared error up to an error of one, and linear from there."""
+    _check_ends_like("values", values, "targets", targets)
+    errors = tf.abs(values - tf.stop_gradient(targets))
+    return mean(tf.where(errors < 1, 0.5 * tf.square(errors), errors - 0.5), weights)
 
 
 def clipped_surrogate_loss(

@@ -55,6 +55,7 @@ _PLAIN: dict[str, Kernel] = {
     **{name: getattr(np, name.lower()) for name in ("Abs", "Equal", "Exp", "Greater", "Less")},
     **{name: getattr(np, name.lower()) for name in ("Log", "Maximum", "Minimum", "Sign", "Tanh")},
     "AddV2": np.add,
+    "Neg": np.negative,
     "Sub": np.subtract,
     "Mul": np.multiply,
     "Round": np.rint,
@@ -76,6 +77,7 @@ _BY_ATTRIBUTES: dict[str, Callable[[tf.Operation], Kernel | None]] = {
     "MatMul": lambda op: (
         None if op.get_attr("transpose_a") or op.get_attr("transpose_b") else np.dot
     ),
+    "Max": lambda op: None if op.get_attr("keep_dims") else np.ndarray.max,
     "OneHot": lambda op: _one_hot if op.get_attr("axis") in (-1, op.inputs[0].shape.rank) else None,
 }
 

@@ -57,7 +57,8 @@ def _algorithm(workload: Workload) -> dict[str, Any]:
 
 
 def _network(workload: Workload) -> dict[str, Any]:
-    network: dict[str, Any] = {"normalize_observations": False, "shared": workload.atari}
+    network: dict[str, Any] = {"shared": workload.atari}
+    network |= {"normalize_observations": False, "normalize_images": False}
     if not workload.atari:  # images get the Nature network by default
         network |= {"hidden": list(workload.hidden), "activation": workload.activation}
     if workload.lstm_size:

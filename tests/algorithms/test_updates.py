@@ -9,7 +9,7 @@ from tests import toy_envs
 from tests.inspecting import collect_from, plan_for, same_arrays, snapshot
 from tfrl import losses
 from tfrl.data.minibatches import shuffled_minibatches
-from tfrl.data.replay import Transitions
+from tfrl.data.transitions import Transitions
 from tfrl.learning.agent import Agent
 from tfrl.learning.optimizer import Optimizer
 from tfrl.trainers.trainer import compiled_update
@@ -134,7 +134,8 @@ def one_transition(action, terminated=False):
         tf.constant([1.0]),
         tf.constant([terminated]),
         inputs,
-        tf.constant([0.5]),
+        weight=tf.constant([0.5]),
+        discount=tf.constant([0.9]),
     )
 
 

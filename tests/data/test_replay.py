@@ -1,17 +1,18 @@
 import numpy as np
 import pytest
-from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tfrl.algorithms.silcr import SelfImitationReplay
 from tfrl.data.expert import ExpertBuffer
 from tfrl.data.prioritized import PrioritizedReplay, SumTree
-from tfrl.data.replay import Transitions, UniformReplay
+from tfrl.data.replay import UniformReplay
 from tfrl.data.rollout import Rollout
-from tfrl.spaces import Spaces
+from tfrl.data.transitions import Window
+from tfrl.envs.steps import RUNNING, TERMINATED
 
-SPACES = Spaces(spaces.Box(-np.inf, np.inf, ()), spaces.Discrete(2))
+BLANK = {"observation": np.zeros((), np.float32)}
+ONE_STEP = Window(gamma=0.5)
 
 
 def numbered_rollouts(count, steps=4, envs=2):
@@ -33,13 +34,13 @@ def numbered_rollouts(count, steps=4, envs=2):
 
 
 def ring(capacity=24):
-    return UniformReplay(SPACES, 1, 2, capacity)
+    return UniformReplay(BLANK, 1, 2, capacity, ONE_STEP)
 
 
 BUFFERS = {
     "uniform": ring,
     "prioritized": lambda: PrioritizedReplay(ring(), 1.0, lambda: 1.0),
-    "silcr": lambda: SelfImitationReplay(ring(), ExpertBuffer(SPACES, 1, 8)),
+    "silcr": lambda: SelfImitationReplay(ring(), ExpertBuffer(BLANK, 1, 8)),
 }
 
 
@@ -63,7 +64,7 @@ def test_the_newest_valid_transitions_are_sampled_evenly(kind):
     assert counts.min() > 0.7 * counts.mean()
     np.testing.assert_array_equal(batch.next_inputs["observation"], numbers + 1)
     np.testing.assert_array_equal(batch.action[..., 0], numbers)
-    np.testing.assert_array_equal(batch.reward, numbers)
+    np.testing.assert_array_equal(batch.reward[..., 0], numbers)
     np.testing.assert_array_equal(batch.terminated, numbers % 5 == 4)
 
 
@@ -89,7 +90,7 @@ def test_the_sum_tree_matches_a_running_sum(values):
 def test_silcr_replays_half_zeros_and_half_ones_from_the_best_episodes():
     assert not filled("silcr", rollouts=1).ready
     batch = sample(filled("silcr"))
-    assert batch.reward[0].tolist() == [0] * 2000 + [1] * 2000
+    assert batch.reward.ravel().tolist() == [0] * 2000 + [1] * 2000
     best = {1000 + t for t in range(30, 40) if t % 5}
     assert set(batch.inputs["observation"][0, 2000:]) == best
     np.testing.assert_array_equal(batch.next_inputs["observation"], batch.inputs["observation"] + 1)
@@ -107,16 +108,15 @@ def test_a_restored_buffer_goes_on_as_the_original(kind):
 
 @given(st.integers(1, 12), st.lists(st.tuples(st.integers(1, 15), st.integers(-3, 3)), max_size=25))
 def test_the_expert_buffer_matches_a_sorted_list(capacity, episodes):
-    buffer, naive, start = ExpertBuffer(SPACES, 1, capacity), [], 0
+    buffer, naive, start = ExpertBuffer(BLANK, 1, capacity), [], 0
     for length, score in episodes:
         numbers = np.arange(start, start + length, dtype=np.float32)
         start += length + 1
         ends = numbers == numbers[-1]
-        following = {"observation": numbers + 1}
-        buffer.add(
-            Transitions({"observation": numbers}, numbers[:, None], None, ends, following, None),
-            score,
-        )
+        source = UniformReplay(BLANK, 1, 1, length, ONE_STEP)
+        source.inputs["observation"][:] = *numbers, numbers[-1] + 1
+        source.action[:-1, 0], source.status[:-1] = numbers, np.where(ends, TERMINATED, RUNNING)
+        buffer.add(source, np.arange(length + 1), score)
         for entry in zip([score] * length, numbers, ends, strict=True):
             if len(naive) < capacity:
                 naive.append(entry)
@@ -124,10 +124,20 @@ def test_the_expert_buffer_matches_a_sorted_list(capacity, episodes):
                 naive[0] = entry
             naive.sort()
 
-        held = buffer.gather(np.arange(buffer.count))
-        observations = held.inputs["observation"]
-        assert sorted(zip(observations, held.terminated, strict=True)) == sorted(
-            e[1:] for e in naive
-        )
-        np.testing.assert_array_equal(held.next_inputs["observation"], observations + 1)
-        np.testing.assert_array_equal(held.action[:, 0], observations)
+        slots = np.arange(buffer.count)
+        held = ONE_STEP.cut(buffer, slots[None])
+        observations = held.inputs["observation"][0]
+        found = sorted(zip(observations, held.terminated[0], strict=True))
+        assert found == sorted(entry[1:] for entry in naive)
+        np.testing.assert_array_equal(held.next_inputs["observation"][0], observations + 1)
+        np.testing.assert_array_equal(held.action.ravel(), observations)
+
+        restored = ExpertBuffer(BLANK, 1, capacity)
+        restored.restore(buffer.state())
+        for own in (buffer, restored):
+            before = own.around(slots, 1, 0)[:, 0]
+            is_first = ~np.isin(observations - 1, observations)
+            np.testing.assert_array_equal(own.is_step(before), ~is_first)
+            np.testing.assert_array_equal(
+                observations[before[~is_first]], observations[~is_first] - 1
+            )

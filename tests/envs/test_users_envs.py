@@ -298,7 +298,8 @@ def test_atari_scores_are_unclipped(train):
     ("algo", "env", "changes", "message"),
     [
         ("reinforce", "Blackjack-v1", {}, "Set env.max_episode_steps"),
-        ("sac", "CartPole-v1", {"network__memory": "lstm"}, "cannot train network.memory"),
+        ("sac", "CartPole-v1", {"network__memory": "lstm"}, "must divide algorithm.batch_size"),
+        ("dqn", "Pendulum-v1", {}, "cannot take continuous actions"),
         ("sac", "CartPole-v1", {"algorithm__buffer_size": 10**12}, r"need 23,283.1 GB"),
         ("ppo", "CartPole-v1", {"network__memory": "gru", "env__count": 3}, "must divide"),
         ("ppo", "CartPole-v1", {"network__encoder": "nature_cnn"}, "needs an image"),

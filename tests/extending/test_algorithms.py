@@ -101,7 +101,8 @@ def test_nested_spaces_and_masks_need_no_asking(train):
         ("Vanilla", {"algorithm__sharpnes": 1}, "Did you mean 'algorithm.sharpness'"),
         ("Vanilla", {"algorithm__sharpness": "very"}, "'algorithm.sharpness' cannot be 'very'"),
         ("Vanilla", {"run__device": ["cpu:0", "cpu:1"]}, "Vanilla trains on one device"),
-        ("Myopic", {"network__memory": "gru"}, "Myopic replays single steps"),
+        ("Myopic", {"network__memory": "gru"}, "Myopic cannot train network.memory"),
+        ("Myopic", {"algorithm__n_steps": 3}, "Myopic cannot use algorithm.n_steps"),
     ],
 )
 def test_a_wrong_algorithm_is_named_before_training(train, tmp_path, name, changes, message):

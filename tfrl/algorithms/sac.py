@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfrl import losses
 from tfrl.config.settings import Config
-from tfrl.data.replay import Transitions
+from tfrl.data.transitions import Transitions
 from tfrl.learning.learner import Context
 from tfrl.learning.optimizer import Optimizer
 from tfrl.learning.targets import update_target
@@ -81,7 +81,7 @@ class SAC:
 
     def critic_targets(self, batch: Transitions, noise: tf.Tensor) -> tf.Tensor:
         next_values, _ = self._soft_values(self.targets, batch.next_inputs, noise)
-        return batch.reward + self.settings.gamma * tf.where(batch.terminated, 0.0, next_values)
+        return batch.reward + batch.discount * tf.where(batch.terminated, 0.0, next_values)
 
     def critic_loss(self, batch: Transitions, targets: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The loss, and the values `[2, N]` of the actions that were taken."""

@@ -11,8 +11,9 @@ import tensorflow as tf
 
 from tfrl.algorithms.sac import SAC
 from tfrl.data.expert import ExpertBuffer
-from tfrl.data.replay import Transitions, UniformReplay
+from tfrl.data.replay import UniformReplay
 from tfrl.data.rollout import Rollout
+from tfrl.data.transitions import Transitions
 from tfrl.types import State
 
 
@@ -21,7 +22,7 @@ class SILCR(SAC):
 
     def make_replay(self, online: UniformReplay) -> "SelfImitationReplay":
         capacity = self.settings.expert_buffer_size
-        expert = ExpertBuffer(self.context.spaces, self.actor.codec.size, capacity)
+        expert = ExpertBuffer(online.blank, self.actor.codec.size, capacity)
         return SelfImitationReplay(online, expert)
 
 
@@ -45,17 +46,16 @@ class SelfImitationReplay:
             for env in np.flatnonzero(ended[t]):
                 # The ring may be too short to hold all of a long episode.
                 still_stored = online.size // online.env_count - (len(ended) - t)
-                steps_back = np.arange(min(self._lengths[env], still_stored))[::-1]
-                episode = online.gather(
-                    (slots[t, env] - steps_back * online.env_count) % online.size
-                )
+                length = min(self._lengths[env], still_stored)
+                episode = online.around(slots[t, env], before=length - 1, after=1)
                 # As a float32, a sum of rewards is the number that one delayed reward would be.
-                self._expert.add(episode, float(np.float32(self._returns[env])))
+                self._expert.add(online, episode, float(np.float32(self._returns[env])))
 
     def sample(self, shape: tuple[int, int], generator: np.random.Generator) -> Transitions:
-        half = (shape[0], shape[1] // 2)
-        online = self._online.sample(half, generator)
-        expert = self._expert.gather(generator.integers(self._expert.count, size=half))
+        half, window = shape[1] // 2, self._online.window
+        online = self._online.sample((shape[0], half), generator)
+        drawn = generator.integers(self._expert.count, size=(shape[0], half // window.learnt))
+        expert = window.cut(self._expert, drawn)
         return tf.nest.map_structure(lambda *halves: np.concatenate(halves, 1), online, expert)
 
     def report(self, errors: np.ndarray) -> None:

@@ -153,12 +153,15 @@ class ImpalaSettings(AsynchronousSettings):
     def refusals(self, task: Task) -> Iterator[str]:
         return _device_refusals(task, self.batch_size)
 
-    def steps_held(self, task: Task) -> dict[str, int]:
+    def bytes_held(self, task: Task) -> dict[str, int]:
         unrolls = self.batch_size + self.queue_size * task.env.count
-        return {"The queue (algorithm.batch_size and queue_size)": unrolls * self.rollout_steps}
+        size = unrolls * self.rollout_steps * task.spaces.step_bytes
+        return {"The queue (algorithm.batch_size and queue_size)": size}
 
 
 class SoftSettings(ReplaySettings):
+    supports = ReplaySettings.supports | {"memory", "n_steps"}
+
     critic_learning_rate: Scheduled[Weight] = 3e-4
     temperature_learning_rate: Scheduled[Weight] = 3e-4
     initial_temperature: Positive = 1.0
@@ -205,6 +208,32 @@ class SACSettings(OffPolicySettings, SoftSettings):
         return super().defaults(task) | {"algorithm.initial_temperature": temperature}
 
 
+class DQNSettings(OffPolicySettings):
+    learner = "tfrl.algorithms.dqn:DQN"
+    supports = {"discrete", "critic", "memory", "noisy", "n_steps"}
+    prefers = {"optimizer.learning_rate": 1e-3, "optimizer.clip_norm": 10.0}
+
+    batch_size: Count = 128
+    updates_per_step: Positive = 0.25
+    tau: Scheduled[Annotated[Fraction, Field(gt=0)]] = 1.0
+    n_steps: Annotated[Count, Field(le=1_000)] = 3
+    target_every: Count = 100
+    double: bool = True
+    dueling: Annotated[bool, Mark.SHAPING] = True
+    epsilon: Fraction = 0.05
+    epsilon_steps: Natural = 0
+
+    def defaults(self, task: Task) -> dict[str, Any]:
+        starts_blind = not (task.network.noisy or task.run.init_from)
+        own = {"algorithm.epsilon_steps": task.run.steps // 5 if starts_blind else 0}
+        return super().defaults(task) | own
+
+    def refusals(self, task: Task) -> Iterator[str]:
+        yield from super().refusals(task)
+        if task.network.critic_only:
+            yield "dqn acts by its critic, so nothing can be network.critic_only. Use sac or ppo."
+
+
 class SILCRSettings(SoftSettings):
     learner = "tfrl.algorithms.silcr:SILCR"
     prefers = {
@@ -223,9 +252,9 @@ class SILCRSettings(SoftSettings):
         if self.normalize_rewards or self.clip_rewards:
             yield "silcr's critics never see the env's rewards, so none are normalised or clipped."
 
-    def steps_held(self, task: Task) -> dict[str, int]:
-        expert = {"The expert buffer (algorithm.expert_buffer_size)": self.expert_buffer_size}
-        return super().steps_held(task) | expert
+    def bytes_held(self, task: Task) -> dict[str, int]:
+        size = self.expert_buffer_size * task.spaces.step_bytes
+        return super().bytes_held(task) | {"The expert buffer (algorithm.expert_buffer_size)": size}
 
 
 ALGORITHMS: dict[str, type[AlgorithmSettings]] = {
@@ -234,6 +263,7 @@ ALGORITHMS: dict[str, type[AlgorithmSettings]] = {
     "a3c": A3CSettings,
     "impala": ImpalaSettings,
     "ppo": PPOSettings,
+    "dqn": DQNSettings,
     "sac": SACSettings,
     "silcr": SILCRSettings,
 }

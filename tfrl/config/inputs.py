@@ -43,11 +43,16 @@ def scaled_shape(leaf: Leaf, settings: NetworkSettings) -> tuple[int, ...]:
     return (*leaf.shape, int(widths.max())) if np.ptp(widths) == 0 else (int(widths.sum()),)
 
 
+def is_picture(leaf: Leaf, settings: NetworkSettings) -> bool:
+    """An image that keeps its shape, since it gets a layer."""
+    return _has_layer(leaf, settings) and is_image(leaf)
+
+
 def is_normalized(leaf: Leaf, settings: NetworkSettings) -> bool:
-    """Boxes are, if the settings ask for it, except images that get a layer."""
+    if is_picture(leaf, settings):
+        return settings.normalize_images
     is_number = leaf.is_float or (leaf.kind == "box" and settings.unit_free)
-    is_picture = _has_layer(leaf, settings) and is_image(leaf)
-    return settings.normalize_observations and is_number and not is_picture
+    return settings.normalize_observations and is_number
 
 
 def integer_range(leaf: Leaf, settings: NetworkSettings) -> tuple[np.ndarray, np.ndarray]:

@@ -15,7 +15,7 @@ from tfrl.imports import import_callable
 from tfrl.runtime import start_tensorflow
 from tfrl.spaces import Spaces
 
-FEATURES = {"discrete", "continuous", "critic", "memory", "noisy", "devices", "cluster"}
+FEATURES = {"discrete", "continuous", "critic", "memory", "noisy", "n_steps", "devices", "cluster"}
 
 _BUFFER_BYTES = 4 * 2**30
 
@@ -30,6 +30,7 @@ class Task:
     run: RunSettings
     spaces: Spaces
     time_limit: int | None
+    replayed_step_bytes: int
 
 
 class AlgorithmSettings(Section):
@@ -80,8 +81,8 @@ class AlgorithmSettings(Section):
         own = {"algorithm.normalize_rewards": parent["normalize_rewards"]}
         return own if parent["name"] == self.name else {}
 
-    def steps_held(self, task: Task) -> dict[str, int]:
-        """How many steps it keeps in memory besides a rollout, by what holds them."""
+    def bytes_held(self, task: Task) -> dict[str, int]:
+        """What it keeps in memory besides a rollout, by what holds them."""
         return {}
 
     def steps_in_update(self, task: Task) -> int:
@@ -122,23 +123,36 @@ class ReplaySettings(AlgorithmSettings):
     warmup_steps: Natural = 1_000
     updates_per_step: Positive = 1.0
     tau: Scheduled[Annotated[Fraction, Field(gt=0)]] = 0.005
+    n_steps: Annotated[Count, Field(le=1_000)] = 1
+    held_noise_steps: Annotated[Positive, Field(ge=1), Mark.SHAPING] = 1.0
+    sequence_steps: Annotated[Count, Field(multiple_of=2, le=10_000)] = 32
+
+    def rows_in_batch(self, network: NetworkSettings) -> int:
+        """How many observations pass through a network for a batch."""
+        if network.memory == "none":
+            return self.batch_size
+        return 2 * self.batch_size * (self.sequence_steps + self.n_steps) // self.sequence_steps
 
     def defaults(self, task: Task) -> dict[str, Any]:
-        fitting = _BUFFER_BYTES // task.spaces.step_bytes
+        fitting = _BUFFER_BYTES // task.replayed_step_bytes
         return {"algorithm.buffer_size": min(self.buffer_size, fitting)}
+
+    def idle_keys(self, task: Task) -> dict[str, str]:
+        own = {"algorithm.sequence_steps": "network.memory is none"}
+        return super().idle_keys(task) | (own if task.network.memory == "none" else {})
 
     def search_space(self, task: Task) -> dict[str, Any]:
         own = {"algorithm.tau": [0.005, 0.02, 0.05], "algorithm.batch_size": [64, 128, 256]}
         return super().search_space(task) | own
 
     def refusals(self, task: Task) -> Iterator[str]:
-        if task.network.memory != "none":
+        if task.network.memory != "none" and self.batch_size % self.sequence_steps:
             yield (
-                f"{self.name} replays single steps, so it cannot train network.memory. Stack "
-                "frames with gymnasium.wrappers:FrameStackObservation, or use ppo."
+                "With memory, a batch is made of sequences, so algorithm.sequence_steps "
+                f"({self.sequence_steps}) must divide algorithm.batch_size ({self.batch_size})."
             )
         if task.network.shared:
-            yield f"{self.name} keeps its critics apart, so network.shared must be false."
+            yield f"{self.name} has no value head to share a torso with. Leave network.shared off."
         for leaf in task.spaces.actions:
             if not leaf.is_bounded.all():
                 yield (
@@ -148,14 +162,17 @@ class ReplaySettings(AlgorithmSettings):
         if self.buffer_size < (steps := task.env.count * self.rollout_steps):
             yield f"algorithm.buffer_size is {self.buffer_size}, below a rollout of {steps} steps."
 
-    def steps_held(self, task: Task) -> dict[str, int]:
+    def bytes_held(self, task: Task) -> dict[str, int]:
         return {
-            "The replay buffer (algorithm.buffer_size)": self.buffer_size,
-            "A batch (algorithm.batch_size)": 2 * self.batch_size,
+            "The replay buffer (algorithm.buffer_size)": self.buffer_size
+            * task.replayed_step_bytes,
+            "A batch (algorithm.batch_size)": 2
+            * self.steps_in_update(task)
+            * task.spaces.step_bytes,
         }
 
     def steps_in_update(self, task: Task) -> int:
-        return self.batch_size
+        return self.rows_in_batch(task.network)
 
 
 class OffPolicySettings(ReplaySettings):
@@ -169,6 +186,14 @@ class OffPolicySettings(ReplaySettings):
         keys = () if self.prioritized else ("priority_exponent", "importance_exponent")
         own = {f"algorithm.{key}": "algorithm.prioritized is false" for key in keys}
         return super().idle_keys(task) | own
+
+    def refusals(self, task: Task) -> Iterator[str]:
+        yield from super().refusals(task)
+        if self.prioritized and task.network.memory != "none":
+            yield (
+                "algorithm.prioritized ranks single steps, and network.memory replays sequences. "
+                "Turn one of them off."
+            )
 
 
 def find_learner(path: str) -> Any:

@@ -82,6 +82,7 @@ class NetworkSettings(Section):
     activation: Annotated[Literal["tanh", "relu", "elu", "gelu", "silu"], AnyCase] = "tanh"
     shared: bool = False
     normalize_observations: bool = False
+    normalize_images: bool = False
     unit_free: bool = True
     encoder: Any = "mlp"
     torso: Annotated[Any, OrNone] = None

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-VERSION = 2
+VERSION = 3
 
 # Version 1 had no mark, so its runs are known by their having every key that there was.
 _FIRST_KEYS = {
@@ -16,8 +16,12 @@ _FIRST_KEYS = {
     "run": "steps seed log_every eval_every eval_episodes eval_seed eval_max_steps "
     "checkpoint_seconds init_from device jit deterministic cluster histograms video profile",
 }
-# What those runs did, under each later key whose default is something else.
-_AS_IN_VERSION_1: dict[str, dict[str, Any]] = {"network": {"unit_free": False}}
+# By the version that added them, the keys whose default is not what earlier runs did, and what they
+# did. An algorithm's name stands for its section.
+_BEFORE: dict[int, dict[str, dict[str, Any]]] = {
+    2: {"network": {"unit_free": False}},
+    3: {"network": {"normalize_images": False}},
+}
 
 
 def versioned(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -30,13 +34,18 @@ def upgraded(values: Mapping[str, Any]) -> dict[str, Any]:
     version = sections.pop("version", None)
     if version is None:
         version = 1 if all(_has(sections.get(x), _FIRST_KEYS[x]) for x in _FIRST_KEYS) else VERSION
-    elif version != VERSION:
+    elif version not in range(2, VERSION + 1):
         raise ValueError(
-            f"The config's version is {version!r}, and this tfrl reads {VERSION}. Upgrade tfrl, or "
-            "remove that line."
+            f"The config's version is {version!r}, and this tfrl reads up to {VERSION}. Upgrade "
+            "tfrl, or remove that line."
         )
-    if version == 1:
-        sections |= {name: old | sections[name] for name, old in _AS_IN_VERSION_1.items()}
+    for later in range(version + 1, VERSION + 1):
+        for name, own in sections.items():
+            if isinstance(own, dict):
+                sections[name] = (
+                    _BEFORE[later].get(str(own.get("name")) if name == "algorithm" else name, {})
+                    | own
+                )
     return sections
 
 

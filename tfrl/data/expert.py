@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfrl.data.replay import Transitions, allocate_inputs, take_rows
-from tfrl.spaces import Spaces
+from tfrl.data.replay import UniformReplay, rows_like
 from tfrl.types import Arrays, State
 
 
@@ -26,44 +25,57 @@ class ExpertBuffer:
     from the front, so the row that a slot names is always still there.
     """
 
-    def __init__(self, spaces: Spaces, action_size: int, capacity: int) -> None:
+    def __init__(self, blank: Arrays, action_size: int, capacity: int) -> None:
         self._capacity = capacity
         # There is room for an ending after every slot. Rows that stay unwritten cost no memory.
-        self._inputs = allocate_inputs(spaces, 2 * capacity)
+        self.inputs = {name: rows_like(x, 2 * capacity) for name, x in blank.items()}
         self._action = np.zeros((capacity, action_size), np.float32)
         self._terminated = np.zeros(capacity, bool)
         self._next_row = np.zeros(capacity, np.min_scalar_type(2 * capacity))
+        self._previous_row = np.zeros_like(self._next_row)  # `capacity` if there is none
         self._episodes: list[_Episode] = []
         self._free_endings: list[int] = []
         self._arrivals = 0
         self.count = 0
 
-    def add(self, episode: Transitions, score: float) -> None:
-        slots = self._claim(len(episode.action), score)
+    def add(self, source: UniformReplay, rows: np.ndarray, score: float) -> None:
+        """`rows` are an episode's steps in `source`, and then its final observation."""
+        slots = self._claim(len(rows) - 1, score)
         if not slots:
             return
-        taken = len(slots)
+        rows = rows[: len(slots) + 1]
         ending = self._free_endings.pop() if self._free_endings else self._rows_in_use
-        for name, array in self._inputs.items():
-            array[slots] = episode.inputs[name][:taken]
-            array[ending] = episode.next_inputs[name][taken - 1]
-        self._action[slots] = episode.action[:taken]
-        self._terminated[slots] = episode.terminated[:taken]
+        for name, array in self.inputs.items():
+            array[[*slots, ending]] = source.inputs[name].take(rows, axis=0)
+        self._action[slots] = source.actions(rows[:-1])
+        self._terminated[slots] = source.outcomes(rows[:-1])[1]
         self._next_row[slots] = [*slots[1:], ending]
+        self._previous_row[slots] = [self._capacity, *slots[:-1]]
         heapq.heappush(self._episodes, _Episode(score, self._arrivals, slots[0]))
         self._arrivals += 1
 
-    def gather(self, slots: np.ndarray) -> Transitions:
-        """The transitions in some of the slots below `count`, each with a reward of one."""
-        ones = np.ones(slots.shape, np.float32)
-        return Transitions(
-            inputs=take_rows(self._inputs, slots),
-            action=self._action.take(slots, axis=0),
-            reward=ones,
-            terminated=self._terminated.take(slots),
-            next_inputs=take_rows(self._inputs, self._next_row.take(slots)),
-            weight=ones,
-        )
+    def around(self, rows: np.ndarray, before: int, after: int) -> np.ndarray:
+        """A window stops at either end of its episode."""
+
+        def walk(links: np.ndarray, length: int) -> list[np.ndarray]:
+            path = [rows]
+            for _ in range(length):
+                last = path[-1]
+                path.append(np.where(self.is_step(last), links.take(last, mode="clip"), last))
+            return path
+
+        earlier, later = walk(self._previous_row, before), walk(self._next_row, after)
+        return np.stack([*earlier[:0:-1], *later], axis=-1)
+
+    def is_step(self, rows: np.ndarray) -> np.ndarray:
+        return rows < self._capacity
+
+    def actions(self, rows: np.ndarray) -> np.ndarray:
+        return self._action.take(rows, axis=0)
+
+    def outcomes(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each step has a reward of one."""
+        return np.ones(rows.shape, np.float32), self._terminated.take(rows, mode="clip")
 
     def state(self) -> State:
         return self._used() | {
@@ -80,6 +92,9 @@ class ExpertBuffer:
         self._free_endings = np.asarray(state["free_endings"]).tolist()
         for name, view in self._used().items():
             view[...] = state[name]
+        linked = np.flatnonzero(self.is_step(self._next_row[: self.count]))
+        self._previous_row[: self.count] = self._capacity
+        self._previous_row[self._next_row[linked]] = linked
 
     @property
     def _rows_in_use(self) -> int:
@@ -96,18 +111,19 @@ class ExpertBuffer:
                 slots.append(row)
                 row = int(self._next_row[row])
             if row < self._capacity:
+                self._previous_row[row] = self._capacity
                 heapq.heappush(self._episodes, worst._replace(first_slot=row))
             else:
                 self._free_endings.append(row)
         return slots
 
     def _used(self) -> Arrays:
-        by_slot = self._inputs | {
+        by_slot = self.inputs | {
             "action": self._action,
             "terminated": self._terminated,
             "next_row": self._next_row,
         }
         endings = slice(self._capacity, self._rows_in_use)
         return {name: array[: self.count] for name, array in by_slot.items()} | {
-            f"final_{name}": array[endings] for name, array in self._inputs.items()
+            f"final_{name}": array[endings] for name, array in self.inputs.items()
         }

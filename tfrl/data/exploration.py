@@ -9,7 +9,7 @@ from tfrl.leaves import MASK
 from tfrl.networks.policy import PolicyNetwork
 from tfrl.seeds import derive_seed
 from tfrl.types import Tensors
-from tfrl.variables import RandomStream
+from tfrl.variables import RandomStream, own_variable
 
 
 class Explorer:
@@ -30,11 +30,18 @@ class Explorer:
         self.steps = config.algorithm.rollout_steps + config.algorithm.whole_episodes
         self.count, self.run = config.env.count, config.run
         self.random = RandomStream(derive_seed(config.run.seed, "actions", *stream))
+        self._held_steps = getattr(config.algorithm, "held_noise_steps", 1)
+        self.held: dict[str, tf.Variable] = {}  # the last step's noise, if it may last longer
+        if self._held_steps > 1:
+            first = policy.codec.draw_noise([self.count], self.random.take()[0])
+            self.held["noise"] = own_variable(first)
 
     def draw(self) -> tuple[tf.Tensor, tf.Tensor]:
         """The noise `[T, B, size]` of a whole rollout, and a seed for each of its steps."""
         seeds = self.random.take(self.steps + 1)
         noise = self.policy.codec.draw_noise([self.steps, self.count], seeds[-1])
+        if self.held:
+            noise = self._hold(noise, seeds[-1] + tf.constant([2, 0]))
         if self._warming_up:
             noise = tf.where(self._warming_up(), self.policy.codec.uniform_outputs(noise), noise)
         return noise, seeds[:-1]
@@ -55,3 +62,12 @@ class Explorer:
         if not self.settings.reads_behaviour_log_prob:
             return tf.zeros(action.shape[:-1])
         return self.policy.head.distribution(outputs, inputs.get(MASK)).log_prob(action)
+
+    def _hold(self, noise: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+        """An env moves on to its next draw at one step in `held_noise_steps`, on average."""
+        moves_on = tf.random.stateless_uniform(noise.shape[:2], seed) < 1 / self._held_steps
+        draws = tf.concat([self.held["noise"][None], noise], axis=0)
+        rows = tf.cumsum(tf.cast(moves_on, tf.int32)) * self.count + tf.range(self.count)
+        noise = tf.gather(tf.reshape(draws, [-1, noise.shape[-1]]), rows)
+        self.held["noise"].assign(noise[-1])
+        return noise

@@ -80,7 +80,9 @@ class GraphCollector:
         return self.env.restore(state["env"])
 
     def _own_state(self) -> State:
-        return self._carry._asdict() | {"random": self._explorer.random.counter}
+        return (
+            self._carry._asdict() | self._explorer.held | {"random": self._explorer.random.counter}
+        )
 
     def _play(self, carry: _Carry) -> tuple[_Carry, _Record]:
         noise, seeds = self._explorer.draw()

@@ -12,6 +12,7 @@ from tfrl.networks.torso import EPISODE_START, PREVIOUS_ACTION, PREVIOUS_REWARD
 from tfrl.numpy_programs import NumpyProgram
 from tfrl.programs import Program, specs_like
 from tfrl.types import Arrays, State, Tensors
+from tfrl.variables import assign_all
 
 
 class HostCollector:
@@ -89,14 +90,14 @@ class HostCollector:
         returns = {"value": self._last_return} if self._settings.normalize_rewards else {}
         carry = {"inputs": self._last, "memory": self._memory, "running_return": returns}
         counter = self.drawn.get("counter", self._explorer.random.counter)  # before unused draws
-        return carry | {"random": counter, "env": self.env.state()}
+        return carry | self._explorer.held | {"random": counter, "env": self.env.state()}
 
     def restore(self, state: State) -> bool:
         """Whether the envs came back exactly. If not, their next step is a reset step."""
         _copy(state["inputs"], self._last)
         self._memory = state["memory"]
         self._last_return[:] = state["running_return"].get("value", 0)
-        self._explorer.random.counter.assign(state["random"])
+        assign_all(self._explorer.held | {"random": self._explorer.random.counter}, state)
         return self.env.restore(state["env"])
 
     def _rollout(self, memory: Arrays) -> Rollout:

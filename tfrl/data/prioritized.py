@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tfrl.data.replay import Transitions, UniformReplay
+from tfrl.data.replay import UniformReplay
 from tfrl.data.rollout import Rollout
-from tfrl.envs.steps import RESET
+from tfrl.data.transitions import Transitions
 from tfrl.types import State
 
 _BRANCHES = 16
@@ -69,7 +69,7 @@ class PrioritizedReplay:
 
     def add(self, rollout: Rollout) -> None:
         slots = self._ring.write(rollout).ravel()
-        self._tree.set(slots, np.where(self._ring.status[slots] == RESET, 0, self._highest))
+        self._tree.set(slots, np.where(self._ring.is_step(slots), self._highest, 0))
 
     def sample(self, shape: tuple[int, int], generator: np.random.Generator) -> Transitions:
         strata = (np.arange(shape[1]) + generator.random(shape)) / shape[1]
@@ -77,7 +77,7 @@ class PrioritizedReplay:
         slots = self._sampled.reshape(shape)
         priorities = self._tree.values[slots]
         weight = (priorities.min(axis=1, keepdims=True) / priorities) ** self._importance_exponent()
-        return self._ring.gather(slots)._replace(weight=weight.astype(np.float32))
+        return self._ring.window.cut(self._ring, slots)._replace(weight=weight.astype(np.float32))
 
     def report(self, errors: np.ndarray) -> None:
         priorities = (np.nan_to_num(errors.ravel()) + 1e-6) ** self._priority_exponent

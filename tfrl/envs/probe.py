@@ -21,7 +21,7 @@ from tfrl.envs.reading import BadValue
 from tfrl.envs.units import warn_of_units
 from tfrl.envs.vector.sync import GroupSpec, SyncGroup
 from tfrl.errors import EnvCrash, InputError, RunError
-from tfrl.leaves import MASK, Leaf
+from tfrl.leaves import MASK, Leaf, is_image, layout_of
 from tfrl.seeds import global_generator_states
 from tfrl.spaces import MaskSource, Spaces
 from tfrl.types import Arrays
@@ -44,7 +44,15 @@ class EnvFacts:
     needs_own_thread: bool = False
     has_graph_form: bool = False
     uses_global_generators: bool = False
+    stacked: tuple[str, ...] = ()  # the images that are stacks of the latest frames
     wrappers_left_out: tuple[str, ...] = ()  # of the export, though a policy depends on them
+
+    @property
+    def replayed_step_bytes(self) -> int:
+        """What a step takes in a replay buffer, which holds each frame of a stack once."""
+        stacks = [leaf for leaf in self.spaces.observations if leaf.name in self.stacked]
+        saved = sum((x.size - x.size // x.shape[0]) * x.stored_dtype.itemsize for x in stacks)
+        return self.spaces.step_bytes - saved
 
     def cut_at(self, max_steps: int) -> int | None:
         """`max_steps`, if that would end episodes before the env's own time limit does."""
@@ -141,6 +149,7 @@ def probe(env: gym.Env, factory: EnvFactory) -> EnvFacts:
         needs_own_thread=tied,
         has_graph_form=has_graph_form,
         uses_global_generators=uses_globals,
+        stacked=tuple(x.name for x in spaces.observations if _is_stack(x, checker.observations)),
         wrappers_left_out=tuple(_wrappers_a_policy_depends_on(env)),
     )
 
@@ -192,6 +201,16 @@ def _warn_of_bounds(spaces: Spaces, observations: list[dict[Leaf, np.ndarray]]) 
         slack = 1e-5 * (1 + np.abs(values))
         if ((values + slack < leaf.low) | (values - slack > leaf.high)).any():
             log.warning("'%s' lies outside the bounds of its space. Widen the bounds.", leaf.name)
+
+
+def _is_stack(leaf: Leaf, observations: list[dict[Leaf, np.ndarray]]) -> bool:
+    if not is_image(leaf) or layout_of(leaf.shape) not in ("CHW", "SHWC") or leaf.shape[0] == 1:
+        return False
+    stacks = np.reshape(
+        [seen[leaf] for seen in observations], (len(observations), leaf.shape[0], -1)
+    )
+    follows = (stacks[1:, :-1] == stacks[:-1, 1:]).all(axis=(1, 2))
+    return 2 * follows.sum() > len(follows)  # an episode may have ended
 
 
 def _mask_source(env: gym.Env, info: dict[str, Any]) -> MaskSource | None:

@@ -6,9 +6,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfrl.errors import InputError
 from tfrl.networks.actions import join_last
 from tfrl.networks.encoders import Encoder
 from tfrl.networks.policy import TRIAL_ROWS, PolicyNetwork
+from tfrl.networks.recurrence import Memory
+from tfrl.networks.torso import PICKED, picked, recall
 from tfrl.types import Tensors
 
 
@@ -30,16 +33,21 @@ class TwinDense(keras.Layer):
 
 
 class TwinCritics(keras.Model):
-    """Two critics on one encoder. They take raw inputs, through the policy's normaliser."""
+    """Two critics on one encoder. They take raw inputs, through the policy's normaliser.
+
+    Any memory is their own, and they read the observation beside it (arXiv 2110.05038).
+    """
 
     def __init__(self, policy: PolicyNetwork) -> None:
         super().__init__()
         settings, self._codec, self._normalizer = policy.settings, policy.codec, policy.normalizer
         self.encoder = Encoder(policy.spaces, settings)
+        self.memory = policy.torso.memory and Memory(settings.memory, settings.memory_size)
         self.stack = [TwinDense(units, settings.activation) for units in settings.hidden]
         self.stack.append(TwinDense(math.prod(self._codec.parts)))
         self.built = True
-        self.call(policy.initial_inputs(TRIAL_ROWS), tf.zeros([TRIAL_ROWS, self._codec.size]))
+        inputs = policy.initial_inputs(TRIAL_ROWS) | {PICKED: tf.zeros([TRIAL_ROWS, 1], tf.int32)}
+        self.call(inputs, tf.zeros([TRIAL_ROWS, self._codec.size]))
 
     def call(self, inputs: Tensors, action: tf.Tensor) -> tf.Tensor:
         """The values `[2, N]` of actions `[N, size]`."""
@@ -51,8 +59,19 @@ class TwinCritics(keras.Model):
 
     def by_choice(self, inputs: Tensors, continuous: tf.Tensor) -> tf.Tensor:
         """Values `[2, N, every combination of discrete choices]`, the last part varying fastest."""
-        encoded = self.encoder.call(self._normalizer(inputs))
-        features = tf.stack([join_last([encoded, continuous])] * 2)
+        features = tf.stack([join_last([self._encode(inputs), continuous])] * 2)
         for layer in self.stack:
             features = layer(features)
         return features
+
+    def _encode(self, inputs: Tensors) -> tf.Tensor:
+        scaled = self._normalizer(inputs)
+        encoded = self.encoder.call(scaled)
+        if self.memory is None:
+            return encoded
+        if PICKED not in inputs:
+            raise InputError(
+                "This run's critics have a memory of their own, which a policy's state does not "
+                "hold, so it gives no value."
+            )
+        return join_last([picked(encoded, scaled), recall(self.memory, encoded, scaled)])

@@ -6,7 +6,13 @@ import numpy as np
 import tensorflow as tf
 from keras import ops
 
-from tfrl.config.inputs import WIDEST_SCALED_RANGE, integer_range, is_normalized, one_hot_widths
+from tfrl.config.inputs import (
+    WIDEST_SCALED_RANGE,
+    integer_range,
+    is_normalized,
+    is_picture,
+    one_hot_widths,
+)
 from tfrl.config.sections import NetworkSettings
 from tfrl.config.settings import Config
 from tfrl.leaves import MASK, SMALLEST_SPREAD, Pack
@@ -38,9 +44,13 @@ class Moments(NamedTuple):
 
 
 class RunningMoments:
-    """The mean and variance of all that has been seen, by Chan's formula for merging batches."""
+    """The mean and variance of all that has been seen, by Chan's formula for merging batches.
 
-    def __init__(self, shape: tuple[int, ...], unit_free: bool) -> None:
+    `pooled` entries share one spread, so that the few pixels of an image that move stand out.
+    """
+
+    def __init__(self, shape: tuple[int, ...], unit_free: bool, pooled: bool = False) -> None:
+        self._pooled = pooled
         self.count = own_variable(0, tf.int64)
         self.mean = own_variable(tf.zeros(shape))
         self.variance = own_variable(tf.fill(shape, 0.0 if unit_free else 1.0))
@@ -62,7 +72,8 @@ class RunningMoments:
 
     def factor(self, least_variance: tf.Tensor | float = 0.0) -> tf.Tensor:
         """One over the spread. What has never varied has no scale yet, and gets zero."""
-        variance = tf.maximum(self.variance, least_variance) + self._epsilon
+        variance = tf.reduce_mean(self.variance) if self._pooled else self.variance
+        variance = tf.maximum(variance, least_variance) + self._epsilon
         return tf.where(variance > _LEAST_VARIANCE, tf.math.rsqrt(variance), 0.0)
 
     def standardize(self, values: tf.Tensor) -> tf.Tensor:
@@ -77,10 +88,15 @@ class ObservationNormalizer:
     def __init__(self, spaces: Spaces, settings: NetworkSettings) -> None:
         self._settings = settings
         self._packs = packs = [pack for pack in spaces.packs if pack.name != MASK]
-        shapes = {x.name: x.shape for x in packs if is_normalized(x.first, settings)}
+        self._moments = {
+            pack.name: RunningMoments(
+                pack.shape, settings.unit_free, is_picture(pack.first, settings)
+            )
+            for pack in packs
+            if is_normalized(pack.first, settings)
+        }
         if settings.previous_reward and settings.unit_free:
-            shapes[PREVIOUS_REWARD] = ()
-        self._moments = {k: RunningMoments(x, settings.unit_free) for k, x in shapes.items()}
+            self._moments[PREVIOUS_REWARD] = RunningMoments((), unit_free=True)
         # Bounds are variables so that a policy keeps its own on an env whose bounds have changed.
         self._bounds = {
             pack.name: {
@@ -88,7 +104,9 @@ class ObservationNormalizer:
                 "factor": own_variable(1 / np.maximum(span, 1), tf.float32),
             }
             for pack in packs
-            if pack.first.kind == "box" and not pack.first.is_float and pack.name not in shapes
+            if pack.first.kind == "box"
+            and not pack.first.is_float
+            and pack.name not in self._moments
             for low, span in [self._range_of(pack)]
         }
 

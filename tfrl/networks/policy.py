@@ -13,7 +13,7 @@ from tfrl.networks.actions import ActionCodec
 from tfrl.networks.distributions import ActionDistribution
 from tfrl.networks.heads import Head, StochasticHead
 from tfrl.networks.normalizers import ObservationNormalizer
-from tfrl.networks.torso import EPISODE_START, PREVIOUS_ACTION, PREVIOUS_REWARD, Torso
+from tfrl.networks.torso import EPISODE_START, PICKED, PREVIOUS_ACTION, PREVIOUS_REWARD, Torso
 from tfrl.networks.user_layers import UserLayer
 from tfrl.spaces import Spaces
 from tfrl.types import Tensors
@@ -50,7 +50,7 @@ class PolicyNetwork(keras.Model):
 
     def call(self, inputs: Tensors) -> tf.Tensor:
         """The head's outputs for inputs `[N, ...]`."""
-        if self.torso.memory:
+        if self.torso.memory and PICKED not in inputs:
             raise ValueError("A policy with memory takes sequences: use unroll(inputs, memory)")
         return self.step(inputs, {})[0]
 

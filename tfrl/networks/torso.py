@@ -15,6 +15,8 @@ from tfrl.types import Tensors
 EPISODE_START = "episode_start"
 PREVIOUS_ACTION = "previous_action"
 PREVIOUS_REWARD = "previous_reward"
+# In a batch of B replayed sequences, laid end to end: the times `[B, K]` whose results are wanted.
+PICKED = "picked"
 
 
 class Torso(keras.Layer):
@@ -40,6 +42,8 @@ class Torso(keras.Layer):
             features = layer(features, training=noisy)
         if self.memory is None:
             return features, {}
+        if PICKED in inputs:
+            return recall(self.memory, features, inputs), {}
         features = with_context(features, inputs)
         features, state = self.memory(
             features, memory[self._role], inputs[EPISODE_START], steps=steps
@@ -58,3 +62,28 @@ def with_context(features: tf.Tensor, inputs: Tensors) -> tf.Tensor:
     if PREVIOUS_REWARD in inputs:
         pieces.append(inputs[PREVIOUS_REWARD])
     return join_last(pieces)
+
+
+def recall(memory: Memory, features: tf.Tensor, inputs: Tensors) -> tf.Tensor:
+    """What a memory holds at the picked times of replayed sequences, which it starts blank."""
+    count = inputs[PICKED].shape[0]
+    steps = features.shape[0] // count
+    features = _transposed(with_context(features, inputs), count)
+    starts, blank = (
+        _transposed(inputs[EPISODE_START], count),
+        tf.zeros([1, count, memory.state_size]),
+    )
+    return picked(_transposed(memory(features, blank, starts, steps=steps)[0], steps), inputs)
+
+
+def picked(features: tf.Tensor, inputs: Tensors) -> tf.Tensor:
+    """Of features `[B * T, width]`, those `[B * K, width]` at the picked times."""
+    count = inputs[PICKED].shape[0]
+    firsts = features.shape[0] // count * tf.range(count)
+    return tf.gather(features, tf.reshape(firsts[:, None] + inputs[PICKED], [-1]))
+
+
+def _transposed(rows: tf.Tensor, outer: int) -> tf.Tensor:
+    """From `[outer * inner, ...]` to `[inner * outer, ...]`."""
+    grid = tf.reshape(rows, [outer, rows.shape[0] // outer, -1])
+    return tf.reshape(tf.transpose(grid, [1, 0, 2]), rows.shape)

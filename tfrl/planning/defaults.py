@@ -39,7 +39,7 @@ def with_defaults(config: Config, defaults: dict[str, Any]) -> Config:
 
 def task_of(config: Config, facts: EnvFacts) -> Task:
     sections = config.env, config.network, config.optimizer, config.run
-    return Task(*sections, facts.spaces, facts.time_limit)
+    return Task(*sections, facts.spaces, facts.time_limit, facts.replayed_step_bytes)
 
 
 def resolve(
@@ -122,7 +122,10 @@ def _from_env(config: Config, factory: EnvFactory, facts: EnvFacts) -> dict[str,
 def _normalization(config: Config, facts: EnvFacts) -> dict[str, Any]:
     settings, leaves = config.algorithm, facts.spaces.observations
     flat = [leaf for leaf in leaves if not inputs.is_convolved(leaf, config.network)]
+    pictures = [leaf for leaf in leaves if inputs.is_picture(leaf, config.network)]
     return {
+        # A user's layer, which may be pretrained, expects pixels from 0 to 1.
+        "network.normalize_images": bool(pictures) and not set(pictures) & set(flat),
         "algorithm.normalize_rewards": "critic" in settings.supports and not settings.clip_rewards,
         "network.normalize_observations": any(leaf.kind == "box" for leaf in flat),
     }

@@ -28,7 +28,9 @@ def idle_notices(plan: Plan) -> Iterator[str]:
 def _idle_keys(task: Task, has_actors: bool) -> dict[str, str]:
     env, network, run = task.env, task.network, task.run
     no_workers, backend = env.backend != "subprocess", f"env.backend is {env.backend}"
-    normalizing = network.model_copy(update={"normalize_observations": True})
+    normalizing = network.model_copy(
+        update={"normalize_observations": True, "normalize_images": False}
+    )
     rules = [
         ("env.workers env.step_timeout", no_workers, backend),
         ("env.max_restarts", no_workers and not run.cluster, backend),
@@ -43,6 +45,11 @@ def _idle_keys(task: Task, has_actors: bool) -> dict[str, str]:
             "network.normalize_observations",
             not any(inputs.is_normalized(leaf, normalizing) for leaf in task.spaces.observations),
             "the observation has only images and choices",
+        ),
+        (
+            "network.normalize_images",
+            not any(inputs.is_picture(leaf, network) for leaf in task.spaces.observations),
+            "no image gets an encoder or a torso",
         ),
         (
             "run.eval_every run.eval_seed run.eval_max_steps",

@@ -90,6 +90,7 @@ def _algorithm_refusals(config: Config, facts: EnvFacts) -> Iterator[str]:
         "critic": (network.critic_only, f"{name} has no critic to read network.critic_only."),
         "memory": (network.memory != "none", f"{name} cannot train network.memory."),
         "noisy": (network.noisy, f"{name} does not explore by network.noisy."),
+        "n_steps": (getattr(settings, "n_steps", 1) > 1, f"{name} cannot use algorithm.n_steps."),
         "devices": (run.devices[1:], f"run.device is a list, but {name} trains on one device."),
         "cluster": (run.cluster, f"run.cluster places actors, and {name} has none."),
     }

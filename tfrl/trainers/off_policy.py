@@ -14,11 +14,14 @@ from tfrl.data.exploration import Explorer
 from tfrl.data.minibatches import pick
 from tfrl.data.pipelines import Feed
 from tfrl.data.prioritized import PrioritizedReplay
-from tfrl.data.replay import Replay, Transitions, UniformReplay
+from tfrl.data.replay import Replay, UniformReplay
+from tfrl.data.transitions import Transitions, Window
 from tfrl.errors import InputError, RunError
 from tfrl.graphs import graph_function, repeat
 from tfrl.learning.agent import Agent
 from tfrl.metrics import HostMetrics
+from tfrl.networks.policy import PolicyNetwork
+from tfrl.networks.torso import EPISODE_START
 from tfrl.planning.plan import Plan
 from tfrl.programs import Program, specs_like
 from tfrl.runtime import keep_freed_memory
@@ -45,7 +48,7 @@ class OffPolicyTrainer:
         # Updates accumulate by the step and run in blocks of one size, so they compile once.
         in_a_rollout = int(settings.updates_per_step * settings.rollout_steps * config.env.count)
         most_bytes = _MOST_BYTES_IN_A_BLOCK if config.run.is_on_cpu else _MOST_BYTES_IN_A_GPU_BLOCK
-        fitting = most_bytes // (2 * settings.batch_size * spaces.step_bytes)
+        fitting = most_bytes // (2 * settings.rows_in_batch(config.network) * spaces.step_bytes)
         self._block = max(min(in_a_rollout, fitting, _MOST_UPDATES_IN_A_BLOCK), 1)
         self._shape, self._run = (self._block, settings.batch_size), config.run
 
@@ -92,9 +95,12 @@ class OffPolicyTrainer:
         return True
 
     def _update_each(self, block: Transitions) -> tf.Tensor:
+        scale = self._agent.rewards
+        discounts = [self._settings.gamma**step for step in range(self._settings.n_steps)]
+
         def update(index: tf.Tensor, errors: tf.TensorArray) -> tf.TensorArray:
             batch = pick(block, index)
-            batch = batch._replace(reward=self._agent.rewards(batch.reward))
+            batch = batch._replace(reward=tf.reduce_sum(scale(batch.reward) * discounts, axis=1))
             return errors.write(index, self._checked(self._agent.update(batch), batch))
 
         return repeat(self._block, update, tf.TensorArray(tf.float32, self._block)).stack()
@@ -119,7 +125,8 @@ class ReplayCollector:
         settings: Any = config.algorithm
         self._settings = settings
         self._agent, self.steps, self.pending_updates = agent, start, 0.0
-        self.replay = self._make_replay(plan)
+        self._ring = make_ring(plan, agent.policy)
+        self.replay = self._make_replay(config.run.steps)
         self._generator = np.random.default_rng(derive_seed(config.run.seed, "replay"))
         if (warmup := settings.warmup_steps) >= config.run.steps:
             log.warning(
@@ -154,13 +161,11 @@ class ReplayCollector:
         return self.replay.sample(shape, self._generator)
 
     def open_feed(self, shape: tuple[int, int], device: str) -> Feed:
-        policy, floats = self._agent.policy, tf.TensorSpec(shape, tf.float32)
-        inputs = {
-            pack.name: tf.TensorSpec([*shape, *pack.shape], pack.first.stored_dtype)
-            for pack in policy.spaces.packs
-        }
-        action = tf.TensorSpec([*shape, policy.codec.size], tf.float32)
-        like = Transitions(inputs, action, floats, tf.TensorSpec(shape, tf.bool), inputs, floats)
+        ring = self._ring
+        batch = ring.window.cut(ring, np.zeros((1, shape[1] // ring.window.learnt), int))
+        like = tf.nest.map_structure(
+            lambda x: tf.TensorSpec([shape[0], *x.shape[1:]], x.dtype), batch
+        )
         return self._closing.enter_context(contextlib.closing(Feed(like, device)))
 
     def state(self) -> State:
@@ -183,14 +188,24 @@ class ReplayCollector:
         self._agent.finish_rollout(seen)
         return {}
 
-    def _make_replay(self, plan: Plan) -> Replay:
-        settings, config, size = self._settings, plan.config, self._agent.policy.codec.size
-        ring = UniformReplay(plan.facts.spaces, size, config.env.count, settings.buffer_size)
+    def _make_replay(self, total_steps: int) -> Replay:
+        settings, ring = self._settings, self._ring
         if make_replay := getattr(self._agent.learner, "make_replay", None):
             return make_replay(ring)
         if not settings.prioritized:
             return ring
-        ends = [0, config.run.steps], [settings.importance_exponent, 1.0]
+        ends = [0, total_steps], [settings.importance_exponent, 1.0]
         return PrioritizedReplay(
             ring, settings.priority_exponent, lambda: float(np.interp(self.steps, *ends))
         )
+
+
+def make_ring(plan: Plan, policy: PolicyNetwork) -> UniformReplay:
+    settings: Any = plan.config.algorithm
+    window = Window(
+        settings.gamma, settings.n_steps, settings.sequence_steps if policy.torso.memory else 0
+    )
+    inputs = policy.initial_inputs(1)
+    blank = {name: np.array(x[0]) for name, x in inputs.items() if name != EPISODE_START}
+    sizes = policy.codec.size, plan.config.env.count, settings.buffer_size
+    return UniformReplay(blank, *sizes, window, plan.facts.stacked)

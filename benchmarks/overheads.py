@@ -66,6 +66,7 @@ def on_a_simulator() -> tuple[float, float]:
     turns = round(5000 * _STEP_SECONDS * env_rate(5000, 1))
     settings = {"env.kwargs.turns": turns, "env.count": 32, "algorithm.rollout_steps": 64}
     settings |= {"algorithm.epochs": 4, "algorithm.minibatches": 4, "run.eval_episodes": 0}
+    settings |= {"algorithm.recompute_advantages": False, "network.layer_norm": False}
     before = env_rate(turns, 2)
     flags = [f"--set={key}={value}" for key, value in settings.items()]
     ours = train(*_BUSY, "--steps=50000", *flags, read=steady_rate)

@@ -6,9 +6,13 @@ algorithm:
   actors: 2
   rollout_steps: 10
   entropy_weight: 0
+  gae_lambda: 1
+network:
+  activation: tanh
+  layer_norm: false
 optimizer:
   learning_rate: 1e-3
-  schedule: linear
+  clip_norm: 40
 run:
   steps: 200_000
   eval_episodes: 20

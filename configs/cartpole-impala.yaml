@@ -6,10 +6,12 @@ algorithm:
   actors: 2
   batch_size: 16
   gae_lambda: 0.95
+  entropy_weight: 0.01
+network:
+  activation: tanh
+  layer_norm: false
 optimizer:
-  name: adam
   learning_rate: 1e-3
-  epsilon: 1e-5
 run:
   steps: 200_000
   eval_episodes: 20

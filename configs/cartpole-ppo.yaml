@@ -8,9 +8,12 @@ algorithm:
   epochs: 20
   gamma: 0.98
   gae_lambda: 0.8
+  recompute_advantages: false
+network:
+  activation: tanh
+  layer_norm: false
 optimizer:
   learning_rate: 1e-3
-  schedule: linear
 run:
   steps: 60_000
   eval_episodes: 20

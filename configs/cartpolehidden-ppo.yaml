@@ -10,14 +10,16 @@ algorithm:
   epochs: 8
   gamma: 0.98
   gae_lambda: 0.9
+  recompute_advantages: false
 network:
   hidden: [32]
   memory: lstm
   memory_size: 32
   previous_action: true
+  activation: tanh
+  layer_norm: false
 optimizer:
   learning_rate: 3e-3
-  schedule: linear
 run:
   steps: 99_400
   eval_episodes: 20

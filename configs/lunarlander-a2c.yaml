@@ -10,13 +10,11 @@ algorithm:
   entropy_weight: 0.01
 network:
   hidden: [128, 128]
-  activation: relu
+  layer_norm: false
 optimizer:
-  name: adam
   learning_rate: 4e-3
   momentum: 0.5
   decay: 0.99
-  schedule: linear
 run:
   steps: 199_700
   eval_episodes: 20

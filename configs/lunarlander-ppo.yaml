@@ -5,12 +5,13 @@ algorithm:
   rollout_steps: 256
   epochs: 8
   minibatches: 16
-  gamma: 0.995
-  gae_lambda: 0.95
   entropy_weight: 0.005
+  recompute_advantages: false
+network:
+  activation: tanh
+  layer_norm: false
 optimizer:
   learning_rate: 1e-3
-  schedule: linear
 run:
   steps: 750_000
   eval_episodes: 20

@@ -8,10 +8,14 @@ algorithm:
   rollout_steps: 256
   minibatches: 1
   gamma: 0.995
+  recompute_advantages: false
 network:
   noisy: true
   sigma_init: 1
+  log_std_init: 0
+  layer_norm: false
 optimizer:
   learning_rate: 1e-3
+  schedule: constant
 run:
   steps: 19_700

@@ -10,9 +10,10 @@ algorithm:
 network:
   activation: relu
   log_std_init: -0.5
+  layer_norm: false
 optimizer:
   learning_rate: 2e-3
-  schedule: linear
+  name: rmsprop
 run:
   steps: 999_000
   eval_episodes: 50

@@ -15,9 +15,9 @@ network:
   memory: lstm
   memory_size: 32
   log_std_init: -0.5
+  layer_norm: false
 optimizer:
   learning_rate: 2e-3
-  schedule: linear
   clip_norm: 1
 run:
   steps: 400_000

@@ -3,15 +3,14 @@ env:
   backend: graph
 algorithm:
   name: ppo
-  rollout_steps: 64
-  minibatches: 8
   gamma: 0.95
   gae_lambda: 0.9
+  recompute_advantages: false
 network:
   log_std_init: -0.5
+  layer_norm: false
 optimizer:
   learning_rate: 2e-3
-  schedule: linear
 run:
   steps: 100_000
   eval_episodes: 20

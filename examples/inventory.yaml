@@ -10,13 +10,15 @@ algorithm:
   gamma: 0.95
   gae_lambda: 0.85
   entropy_weight: 0.003
+  recompute_advantages: false
 network:
   hidden: [64]
   shared: true
   memory: gru
+  activation: tanh
+  layer_norm: false
 optimizer:
   learning_rate: 3e-3
-  schedule: linear
 run:
   steps: 400_000
   eval_episodes: 50

@@ -16,9 +16,11 @@ network:
   memory: lstm
   memory_size: 32
   previous_action: true
+  activation: tanh
+  layer_norm: false
 optimizer:
   learning_rate: 3e-3
-  schedule: linear
+  clip_norm: 40
 run:
   steps: 200_000
   eval_episodes: 100

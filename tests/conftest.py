@@ -71,6 +71,7 @@ def quick_settings(algo, **changes):
     values = {
         "env.count": 4,
         "network.hidden": [16],
+        "optimizer.schedule": "constant",
         "run.steps": 200,
         "run.eval_episodes": 2,
         "run.jit": False,

@@ -46,6 +46,11 @@ def _reshape(op: tf.Operation) -> Kernel | None:
     )
 
 
+def _reduction(ufunc: np.ufunc, op: tf.Operation) -> Kernel:
+    keep = op.get_attr("keep_dims")
+    return lambda x, axes: ufunc.reduce(x, tuple(np.ravel(axes)), keepdims=keep)
+
+
 def _one_hot(index: np.ndarray, depth: int, on: np.ndarray, off: np.ndarray) -> np.ndarray:
     return np.where(index[..., None] == np.arange(depth), on, off)
 
@@ -77,7 +82,8 @@ _BY_ATTRIBUTES: dict[str, Callable[[tf.Operation], Kernel | None]] = {
     "MatMul": lambda op: (
         None if op.get_attr("transpose_a") or op.get_attr("transpose_b") else np.dot
     ),
-    "Max": lambda op: None if op.get_attr("keep_dims") else np.ndarray.max,
+    "Max": functools.partial(_reduction, np.maximum),
+    "Sum": functools.partial(_reduction, np.add),
     "OneHot": lambda op: _one_hot if op.get_attr("axis") in (-1, op.inputs[0].shape.rank) else None,
 }
 

@@ -47,9 +47,14 @@ def _algorithm(workload: Workload) -> dict[str, Any]:
             return algorithm | {"name": "a2c", "gae_lambda": workload.gae_lambda}
         case PPO():
             own = _fields(workload, "gae_lambda", "epochs", "minibatches", "clip_range")
-            return algorithm | own | {"name": "ppo"}
+            return algorithm | own | {"name": "ppo", "recompute_advantages": False}
         case IMPALA(envs=envs):
-            return algorithm | {"name": "impala", "actors": envs, "batch_size": envs}
+            return algorithm | {
+                "name": "impala",
+                "actors": envs,
+                "batch_size": envs,
+                "gae_lambda": 1,
+            }
         case SAC():
             own = _fields(workload, "batch_size", "buffer_size", "warmup_steps", "tau")
             return algorithm | own | {"name": "sac", "updates_per_step": 1}
@@ -58,7 +63,7 @@ def _algorithm(workload: Workload) -> dict[str, Any]:
 
 def _network(workload: Workload) -> dict[str, Any]:
     network: dict[str, Any] = {"shared": workload.atari}
-    network |= {"normalize_observations": False, "normalize_images": False}
+    network |= {"normalize_observations": False, "normalize_images": False, "layer_norm": False}
     if not workload.atari:  # images get the Nature network by default
         network |= {"hidden": list(workload.hidden), "activation": workload.activation}
     if workload.lstm_size:
@@ -70,6 +75,8 @@ def _optimizer(workload: Workload) -> dict[str, Any]:
     optimizer = {"learning_rate": workload.learning_rate, "schedule": "constant"}
     if isinstance(workload, OnPolicy):
         optimizer["clip_norm"] = workload.clip_norm
+    if isinstance(workload, A2C | IMPALA):
+        optimizer["name"] = "rmsprop"
     return optimizer
 
 

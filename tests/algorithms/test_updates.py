@@ -254,3 +254,14 @@ def test_rewards_are_divided_by_the_spread_of_the_discounted_return():
     assert not np.any(rollout.valid[0])  # it is a reset
     scaled, _ = agent.begin_rollout(rollout)
     np.testing.assert_allclose(scaled.reward, reward / np.std(returns[1:]), rtol=1e-3)
+
+
+@pytest.mark.parametrize("recompute", [True, False])
+def test_ppo_may_take_each_epochs_targets_from_the_critic_as_it_then_is(recompute):
+    changes = {"algorithm__minibatches": 1, "algorithm__recompute_advantages": recompute}
+    (plan, twice), (_, in_turn) = (agent_for("ppo", algorithm__epochs=n, **changes) for n in (2, 1))
+    rollout = a_rollout(plan, twice)
+    for agent in (twice, in_turn, in_turn):
+        agent.learner.update(rollout)
+    found = [agent.metrics.take()["loss/value"][0] for agent in (twice, in_turn)]
+    assert (found[0] == pytest.approx(found[1], rel=1e-5)) == recompute

@@ -5,10 +5,11 @@ import tensorflow as tf
 from gymnasium import spaces
 
 from tests import toy_envs
+from tfrl.config.sections import NetworkSettings
 from tfrl.networks.actions import ActionCodec
 from tfrl.networks.distributions import ActionDistribution
 from tfrl.networks.heads import StochasticHead
-from tfrl.networks.layers import NoisyDense
+from tfrl.networks.layers import NoisyDense, activate
 from tfrl.networks.normalizers import Moments, RunningMoments
 from tfrl.networks.recurrence import Memory
 from tfrl.spaces import Spaces
@@ -112,3 +113,18 @@ def test_a_noisy_layer_is_a_dense_layer_with_factorised_noise():
         layer(inputs, training=True), inputs @ kernel + 0.25 * columns, atol=1e-6
     )
     np.testing.assert_array_equal(layer(inputs), quiet)
+
+
+def test_the_pixels_of_an_image_share_one_spread():
+    frames = np.full((50, 1, 2, 2), 90, np.float32)
+    frames[::2, 0, 0, 0] = 110  # the one pixel that moves, with a variance of 100
+    running = RunningMoments((2, 2), unit_free=True, pooled=True)
+    running.update(Moments.of(tf.constant(frames), np.ones((50, 1), bool)))
+    found = running.standardize(tf.constant([[110.0, 90.0], [95.0, 90.0]]))
+    np.testing.assert_allclose(found, [[2, 0], [1, 0]], atol=1e-5)
+
+
+def test_the_layer_norm_matches_keras():
+    features = np.random.default_rng(0).normal(1, 5, (3, 8)).astype(np.float32)
+    found = activate(tf.constant(features), NetworkSettings(layer_norm=True, activation="tanh"))
+    np.testing.assert_allclose(found, np.tanh(keras.layers.RMSNormalization()(features)), atol=1e-5)

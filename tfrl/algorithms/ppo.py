@@ -37,13 +37,14 @@ class PPO:
 
     def update(self, rollout: Rollout) -> None:
         settings = self.settings
-        batch = self._with_advantages(rollout)
+        once = None if settings.recompute_advantages else self._with_advantages(rollout)
         seeds = self.context.random.take(settings.epochs)
 
         def sgd_step(minibatch: Batch) -> tf.Tensor:
             return self.optimizer.sgd_step(self.loss, minibatch, minibatch.valid)["train/approx_kl"]
 
         def epoch(index: tf.Tensor, _: tf.Tensor) -> tf.Tensor:
+            batch = once or self._with_advantages(rollout)
             return mean_over_minibatches(sgd_step, batch, settings.minibatches, seeds[index])
 
         limit = settings.target_kl

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
+from tfrl.config import heuristics
 from tfrl.config.fields import (
     Count,
     Fraction,
@@ -31,10 +32,29 @@ _MOST_JOINT_CHOICES = 1024
 _ENTROPY_RANGE = {"algorithm.entropy_weight": [0.0, 0.001, 0.005, 0.01, 0.03]}
 
 
-class ReinforceSettings(OnPolicySettings):
+class PolicyGradientSettings(OnPolicySettings):
+    """The fields' own defaults are for dense networks. Images have others, mostly the papers'."""
+
+    usual_rate: ClassVar[float]
+    for_pictures: ClassVar[dict[str, Any]]
+
+    def defaults(self, task: Task) -> dict[str, Any]:
+        if heuristics.has_pictures(task):
+            return super().defaults(task) | self.for_pictures
+        own = {
+            "algorithm.gamma": heuristics.gamma(task),
+            "optimizer.learning_rate": heuristics.learning_rate(task, self.usual_rate),
+            "optimizer.schedule": "linear",
+        }
+        return super().defaults(task) | heuristics.dense_network(task) | own
+
+
+class ReinforceSettings(PolicyGradientSettings):
     learner = "tfrl.algorithms.reinforce:Reinforce"
     supports = OnPolicySettings.supports - {"critic"}
-    prefers = {"optimizer.learning_rate": 3e-3}
+    prefers = {"env.count": 4}
+    usual_rate = 1e-2
+    for_pictures = {"optimizer.learning_rate": 3e-3}
     whole_episodes = True
     reads_behaviour_log_prob = False
 
@@ -48,9 +68,9 @@ class ReinforceSettings(OnPolicySettings):
         return _minibatch_refusals(task, self.rollout_steps, self.minibatches)
 
 
-class ActorCriticSettings(OnPolicySettings):
-    gae_lambda: Fraction = 1.0
-    entropy_weight: Scheduled[Weight] = 0.01
+class ActorCriticSettings(PolicyGradientSettings):
+    gae_lambda: Fraction = 0.97
+    entropy_weight: Scheduled[Weight] = 0.001
     value_weight: Scheduled[Weight] = 0.5
 
     def search_space(self, task: Task) -> dict[str, Any]:
@@ -64,10 +84,17 @@ class ActorCriticSettings(OnPolicySettings):
 class A2CSettings(ActorCriticSettings):
     learner = "tfrl.algorithms.a2c:A2C"
     supports = OnPolicySettings.supports | {"devices"}
-    prefers = {"optimizer.name": "rmsprop", "optimizer.learning_rate": 7e-4}
+    usual_rate = 3e-3
+    for_pictures = {
+        "algorithm.rollout_steps": 5,
+        "algorithm.gae_lambda": 1.0,
+        "algorithm.entropy_weight": 0.01,
+        "optimizer.name": "rmsprop",
+        "optimizer.learning_rate": 7e-4,
+    }
     reads_behaviour_log_prob = False
 
-    rollout_steps: Count = 5
+    rollout_steps: Count = 16
     non_overlapping_gradients: bool = False
 
     def refusals(self, task: Task) -> Iterator[str]:
@@ -82,20 +109,41 @@ class A2CSettings(ActorCriticSettings):
 class PPOSettings(ActorCriticSettings):
     learner = "tfrl.algorithms.ppo:PPO"
     supports = OnPolicySettings.supports | {"devices"}
+    usual_rate = 2.5e-3
+    for_pictures = {
+        "algorithm.epochs": 3,
+        "algorithm.gae_lambda": 0.9,
+        "algorithm.entropy_weight": 0.01,
+        "algorithm.recompute_advantages": False,
+        "optimizer.learning_rate": 4e-4,
+        "optimizer.schedule": "linear",
+    }
 
-    gae_lambda: Fraction = 0.95
     entropy_weight: Scheduled[Weight] = 0.0
     epochs: Count = 10
     minibatches: Count = 8
     clip_range: Scheduled[Positive] = 0.2
     target_kl: Annotated[Positive | None, OrNone] = None
+    recompute_advantages: bool = True
 
     def defaults(self, task: Task) -> dict[str, Any]:
-        whole = task.env.count * (self.rollout_steps if task.network.memory == "none" else 1)
-        return super().defaults(task) | {"algorithm.minibatches": math.gcd(whole, self.minibatches)}
+        count, has_memory = task.env.count, task.network.memory != "none"
+        steps = self.rollout_steps
+        if "rollout_steps" not in self.model_fields_set:
+            wanted = 1_024 if heuristics.has_pictures(task) else heuristics.batch_steps(task)
+            steps = min(max(wanted // count, 16), 128 if has_memory else wanted)
+            steps = max(steps, math.ceil(self.minibatches * len(task.run.devices) / count))
+        whole = count if has_memory else count * steps
+        own = {
+            "algorithm.rollout_steps": steps,
+            "algorithm.minibatches": math.gcd(whole, self.minibatches),
+            "algorithm.gae_lambda": heuristics.gae_lambda(task),
+        }
+        return own | super().defaults(task)
 
     def idle_keys(self, task: Task) -> dict[str, str]:
-        own = {"algorithm.target_kl": "it saves later epochs, and algorithm.epochs is 1"}
+        keys = "algorithm.target_kl", "algorithm.recompute_advantages"
+        own = dict.fromkeys(keys, "it acts on later epochs, and algorithm.epochs is 1")
         return super().idle_keys(task) | (own if self.epochs == 1 else {})
 
     def search_space(self, task: Task) -> dict[str, Any]:
@@ -118,16 +166,18 @@ class A3CSettings(AsynchronousSettings):
     learner = "tfrl.algorithms.a3c:A3C"
     trainer = "tfrl.trainers.shared:SharedNetworkTrainer"
     supports = OnPolicySettings.supports | {"cluster"}
-    prefers = {
-        "env.count": 4,
-        "network.memory_size": 128,
+    prefers = {"env.count": 4, "network.memory_size": 128}
+    usual_rate = 1.5e-3
+    for_pictures = {
+        "algorithm.rollout_steps": 30,
+        "algorithm.gae_lambda": 1.0,
+        "algorithm.entropy_weight": 0.005,
         "optimizer.learning_rate": 1e-4,
         "optimizer.clip_norm": 40.0,
     }
     reads_behaviour_log_prob = False
 
-    rollout_steps: Count = 30
-    entropy_weight: Scheduled[Weight] = 0.005
+    rollout_steps: Count = 16
     value_weight: Scheduled[Weight] = 0.4
 
 
@@ -135,8 +185,12 @@ class ImpalaSettings(AsynchronousSettings):
     learner = "tfrl.algorithms.impala:Impala"
     trainer = "tfrl.trainers.queued:QueuedTrainer"
     supports = OnPolicySettings.supports | {"cluster", "devices"}
-    prefers = {
-        "env.count": 8,
+    prefers = {"env.count": 8}
+    usual_rate = 2e-3
+    for_pictures = {
+        "algorithm.batch_size": 32,
+        "algorithm.gae_lambda": 1.0,
+        "algorithm.entropy_weight": 0.01,
         "optimizer.name": "rmsprop",
         "optimizer.learning_rate": 6e-4,
         "optimizer.schedule": "linear",
@@ -145,7 +199,7 @@ class ImpalaSettings(AsynchronousSettings):
     }
 
     rollout_steps: Count = 20
-    batch_size: Count = 32
+    batch_size: Count = 8
     queue_size: Count = 4
     pull_every: Count = 1
     vtrace: bool = True

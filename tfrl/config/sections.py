@@ -80,6 +80,7 @@ class EvalEnvSettings(Section):
 class NetworkSettings(Section):
     hidden: Annotated[list[Count], Field(max_length=64)] = Field(default_factory=lambda: [64, 64])
     activation: Annotated[Literal["tanh", "relu", "elu", "gelu", "silu"], AnyCase] = "tanh"
+    layer_norm: bool = False
     shared: bool = False
     normalize_observations: bool = False
     normalize_images: bool = False

@@ -20,7 +20,10 @@ _FIRST_KEYS = {
 # did. An algorithm's name stands for its section.
 _BEFORE: dict[int, dict[str, dict[str, Any]]] = {
     2: {"network": {"unit_free": False}},
-    3: {"network": {"normalize_images": False}},
+    3: {
+        "network": {"normalize_images": False, "layer_norm": False},
+        "ppo": {"recompute_advantages": False},
+    },
 }
 
 

@@ -10,7 +10,7 @@ from tfrl.blame import blamed_on
 from tfrl.inference.signatures import input_rows, next_state, packed_inputs, split_state
 from tfrl.leaves import MASK
 from tfrl.networks.actions import ActionCodec, join_last, split_last
-from tfrl.networks.layers import NoisyDense
+from tfrl.networks.layers import NoisyDense, activate
 from tfrl.networks.policy import PolicyNetwork
 from tfrl.networks.recurrence import Memory
 from tfrl.networks.torso import with_context
@@ -24,7 +24,7 @@ def to_keras(network: PolicyNetwork) -> keras.Model:
     inputs = network.normalizer(inputs)
     features, memory = torso.encoder.call(inputs), []
     for layer in torso.hidden:
-        features = _without_noise(layer)(features)
+        features = activate(_without_noise(layer)(features), network.settings)
     if torso.memory:
         state = split_state(network, inputs)
         memory = _remember(torso.memory, with_context(features, inputs), state)
@@ -39,7 +39,7 @@ def to_keras(network: PolicyNetwork) -> keras.Model:
 def _without_noise(layer: keras.Layer) -> keras.Layer:
     if not isinstance(layer, NoisyDense):
         return layer
-    return _dense([layer.kernel, layer.bias], layer.activation)
+    return _dense([layer.kernel, layer.bias])
 
 
 def _remember(memory: Memory, features: Any, state: Any) -> list[Any]:
@@ -47,9 +47,9 @@ def _remember(memory: Memory, features: Any, state: Any) -> list[Any]:
     return memory.cell(memory.from_input(features), _dense([memory.from_state])(parts[0]), *parts)
 
 
-def _dense(weights: list[keras.Variable], activation: Any = None) -> keras.Layer:
+def _dense(weights: list[keras.Variable]) -> keras.Layer:
     width, units = weights[0].shape
-    layer = keras.layers.Dense(units, activation, use_bias=len(weights) > 1)
+    layer = keras.layers.Dense(units, use_bias=len(weights) > 1)
     layer.build((None, width))
     layer.set_weights([weight.numpy() for weight in weights])
     return layer

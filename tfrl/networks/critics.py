@@ -9,6 +9,7 @@ import tensorflow as tf
 from tfrl.errors import InputError
 from tfrl.networks.actions import join_last
 from tfrl.networks.encoders import Encoder
+from tfrl.networks.layers import activate
 from tfrl.networks.policy import TRIAL_ROWS, PolicyNetwork
 from tfrl.networks.recurrence import Memory
 from tfrl.networks.torso import PICKED, picked, recall
@@ -18,9 +19,9 @@ from tfrl.types import Tensors
 class TwinDense(keras.Layer):
     """Two independent dense layers as one batched product: `[2, N, width]` to `[2, N, units]`."""
 
-    def __init__(self, units: int, activation: str | None = None) -> None:
+    def __init__(self, units: int) -> None:
         super().__init__()
-        self._units, self._activation = units, keras.activations.get(activation)
+        self._units = units
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         limit = 1 / math.sqrt(input_shape[-1])
@@ -29,7 +30,7 @@ class TwinDense(keras.Layer):
         self.bias = self.add_weight(shape=(2, 1, self._units), initializer="zeros", name="bias")
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
-        return self._activation(tf.matmul(inputs, self.kernel) + self.bias)
+        return tf.matmul(inputs, self.kernel) + self.bias
 
 
 class TwinCritics(keras.Model):
@@ -41,9 +42,10 @@ class TwinCritics(keras.Model):
     def __init__(self, policy: PolicyNetwork) -> None:
         super().__init__()
         settings, self._codec, self._normalizer = policy.settings, policy.codec, policy.normalizer
+        self._settings = settings
         self.encoder = Encoder(policy.spaces, settings)
         self.memory = policy.torso.memory and Memory(settings.memory, settings.memory_size)
-        self.stack = [TwinDense(units, settings.activation) for units in settings.hidden]
+        self.stack = [TwinDense(units) for units in settings.hidden]
         self.stack.append(TwinDense(math.prod(self._codec.parts)))
         self.built = True
         inputs = policy.initial_inputs(TRIAL_ROWS) | {PICKED: tf.zeros([TRIAL_ROWS, 1], tf.int32)}
@@ -60,9 +62,9 @@ class TwinCritics(keras.Model):
     def by_choice(self, inputs: Tensors, continuous: tf.Tensor) -> tf.Tensor:
         """Values `[2, N, every combination of discrete choices]`, the last part varying fastest."""
         features = tf.stack([join_last([self._encode(inputs), continuous])] * 2)
-        for layer in self.stack:
-            features = layer(features)
-        return features
+        for layer in self.stack[:-1]:
+            features = activate(layer(features), self._settings)
+        return self.stack[-1](features)
 
     def _encode(self, inputs: Tensors) -> tf.Tensor:
         scaled = self._normalizer(inputs)

@@ -5,6 +5,7 @@ from typing import Any
 
 import keras
 import tensorflow as tf
+from keras import ops
 
 from tfrl.config.sections import NetworkSettings
 
@@ -37,23 +38,28 @@ class NoisyDense(keras.layers.Dense):
         if training:
             rows, columns = self.noise[: -self.units], self.noise[-self.units :]
             outputs += ((inputs * rows) @ self.kernel_sigma + self.bias_sigma) * columns
-        return self.activation(outputs)
+        return outputs
 
     def resample(self, seed: tf.Tensor) -> None:
         normal = tf.random.stateless_normal(self.noise.shape, seed)
         self.noise.assign(tf.sign(normal) * tf.sqrt(tf.abs(normal)))
 
 
-def dense(
-    settings: NetworkSettings, units: int, gain: float | None, activation: str | None = None
-) -> keras.layers.Dense:
+def activate(features: tf.Tensor, settings: NetworkSettings) -> tf.Tensor:
+    """What follows each hidden layer. The norm is that of arXiv 1910.07467, with no weights."""
+    if settings.layer_norm:
+        squares = ops.sum(features * features, axis=-1, keepdims=True)
+        features *= ops.rsqrt(squares * (1 / features.shape[-1]) + 1e-5)
+    return keras.activations.get(settings.activation)(features)
+
+
+def dense(settings: NetworkSettings, units: int, gain: float | None) -> keras.layers.Dense:
     """Orthogonal weights of the given gain or, without one, small uniform weights."""
     initializer = (
         keras.initializers.VarianceScaling(1 / 3, "fan_in", "uniform")
         if gain is None
         else keras.initializers.Orthogonal(gain)
     )
-    arguments = {"activation": activation, "kernel_initializer": initializer}
     if settings.noisy:
-        return NoisyDense(units, settings.sigma_init, **arguments)
-    return keras.layers.Dense(units, **arguments)
+        return NoisyDense(units, settings.sigma_init, kernel_initializer=initializer)
+    return keras.layers.Dense(units, kernel_initializer=initializer)

@@ -6,7 +6,7 @@ import tensorflow as tf
 from tfrl.config.sections import NetworkSettings
 from tfrl.networks.actions import join_last
 from tfrl.networks.encoders import Encoder
-from tfrl.networks.layers import dense
+from tfrl.networks.layers import activate, dense
 from tfrl.networks.recurrence import Memory
 from tfrl.spaces import Spaces
 from tfrl.types import Tensors
@@ -26,9 +26,9 @@ class Torso(keras.Layer):
         self, spaces: Spaces, settings: NetworkSettings, gain: float | None, role: str
     ) -> None:
         super().__init__()
-        self._role = role
+        self._role, self._settings = role, settings
         self.encoder = Encoder(spaces, settings, settings.critic_only if role == "policy" else ())
-        self.hidden = [dense(settings, n, gain, settings.activation) for n in settings.hidden]
+        self.hidden = [dense(settings, n, gain) for n in settings.hidden]
         has_memory = settings.memory != "none"
         self.memory = Memory(settings.memory, settings.memory_size) if has_memory else None
         self.built = True
@@ -39,7 +39,7 @@ class Torso(keras.Layer):
         """Features `[steps * B, ...]` of scaled inputs in time-major order, and the new memory."""
         features = self.encoder.call(inputs)
         for layer in self.hidden:
-            features = layer(features, training=noisy)
+            features = activate(layer(features, training=noisy), self._settings)
         if self.memory is None:
             return features, {}
         if PICKED in inputs:

@@ -36,7 +36,7 @@ def _idle_keys(task: Task, has_actors: bool) -> dict[str, str]:
         ("env.max_restarts", no_workers and not run.cluster, backend),
         ("env.resume_replay_steps", env.backend == "graph", backend),
         ("env.resume_replay_steps", has_actors, "the envs of actors start afresh on a resume"),
-        ("network.activation", not network.hidden, "network.hidden is empty"),
+        ("network.activation network.layer_norm", not network.hidden, "network.hidden is empty"),
         ("network.memory_size", network.memory == "none", "network.memory is none"),
         ("network.sigma_init", not network.noisy, "network.noisy is false"),
         ("network.log_std_init", not task.spaces.continuous_size, "no action is continuous"),

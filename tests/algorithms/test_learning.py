@@ -31,7 +31,9 @@ def learnt_values(train, algo, env, observations, **changes):
             "optimizer__decay": 0.9,
         }
     else:
-        own = {"algorithm__entropy_weight": 0}
+        # These observations are zeros, which no relu would pass on.
+        own = {"algorithm__entropy_weight": 0, "network__activation": "tanh"}
+        own["network__layer_norm"] = False
     agent = last_agent(train(algo, env, **RAW | own | changes).path)
     inputs = {"observation": tf.constant(observations, tf.float32)[:, None]}
     if algo == "sac":

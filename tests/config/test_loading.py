@@ -65,7 +65,11 @@ def test_files_as_people_save_them(load, content):
             "  seed: 1\n  seed: 2\n  steps",
             r"line 9: 'run.seed' is already set on line 8",
         ),
-        ("ppo", "ppo\n  tau: 0.1", r"line 5: 'algorithm.tau' is a key of sac, silcr, not of ppo"),
+        (
+            "ppo",
+            "ppo\n  tau: 0.1",
+            r"line 5: 'algorithm.tau' is a key of dqn, sac, silcr, not of ppo",
+        ),
         ("ppo", "ppo\n  gamma: 1.5", r"line 5: 'algorithm.gamma' cannot be 1.5.*equal to 1"),
         ("ppo", "ppo\n  learning_rate: 1", r"Did you mean 'optimizer.learning_rate'"),
         ("ppo", "pppo", r"line 4: Unknown algorithm 'pppo'. Did you mean 'ppo'"),

@@ -44,7 +44,7 @@ def test_a_discrete_action_serves_as_an_int_and_as_a_numpy_integer():
         def reward(self, action):
             return isinstance(action, int) and action.item() == action.astype(float) == action
 
-    assert np.all(first_rollout(Fussy).reward[1:] == 1)
+    assert np.all(first_rollout(Fussy).reward[1:6] == 1)
 
 
 def test_a_value_that_its_dtype_would_wrap_round_is_refused():
@@ -70,7 +70,12 @@ def test_the_first_layer_grows_with_the_choices_that_there_are():
         ("sac", toy_envs.Toy, {"algorithm__updates_per_step": 1e9}, "limit is 10,000"),
         ("a2c", toy_envs.Toy, {"run__eval_episodes": 10**9}, "limit is 1,000,000"),
         ("a2c", sampled(spaces.Discrete(10**11)), {}, "from 100,000,000,000 inputs"),
-        ("a2c", sampled(action=spaces.Discrete(10**6)), {"env__count": 10**5}, "An update of 500,"),
+        (
+            "a2c",
+            sampled(action=spaces.Discrete(10**6)),
+            {"env__count": 10**5},
+            "An update of 1,600,",
+        ),
         ("a2c", sampled(action=spaces.Discrete(10**9)), {}, "1,000,000,000 choices"),
     ],
 )

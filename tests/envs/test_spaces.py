@@ -121,10 +121,10 @@ def test_colliding_names_are_refused():
 @pytest.mark.parametrize(
     ("space", "description"),
     [
-        (spaces.Box(0, 255, (4, 84, 84), np.uint8), "[0, 255], laid out CHW, into nature_cnn"),
-        (spaces.Box(0, 255, (40, 50, 3), np.uint8), "[0, 255], laid out HWC, into nature_cnn"),
+        (spaces.Box(0, 255, (4, 84, 84), np.uint8), "normalised, laid out CHW, into nature_cnn"),
+        (spaces.Box(0, 255, (40, 50, 3), np.uint8), "normalised, laid out HWC, into nature_cnn"),
         (spaces.Box(0, 255, (16, 16, 3), np.uint8), "laid out HWC, into impala_cnn"),
-        (spaces.Box(0, 1, (64, 64)), "as it is, laid out HW, into nature_cnn"),
+        (spaces.Box(0, 1, (64, 64)), "normalised, laid out HW, into nature_cnn"),
         (spaces.Box(0, 5, (10, 10, 2), np.uint8), "normalised, into mlp"),
         (spaces.Box(0, 2**40, (2,), np.int64), "normalised, into mlp"),
         (spaces.Box(-9, 9, (40, 40)), "normalised, into mlp"),

@@ -74,7 +74,7 @@ def test_a_longer_cue_is_learnt_with_defaults(tmp_path, algo, env, memory):
 @pytest.mark.parametrize(
     ("algo", "backend"), [("dqn", "sync"), ("sac", "graph"), ("silcr", "sync")]
 )
-@pytest.mark.quick("silcr")
+@pytest.mark.quick("dqn")
 def test_memory_n_steps_and_held_noise_resume_exactly(train, algo, backend):
     changes = MEMORY | CONTEXT | {"algorithm__n_steps": 3, "algorithm__held_noise_steps": 4}
     changes |= {"env__backend": backend, "run__steps": 400, "run__eval_episodes": 0}

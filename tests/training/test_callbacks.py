@@ -121,5 +121,5 @@ def test_only_false_ends_a_run_and_a_handle_stays_in_its_worker(train):
         lambda _: next(answers),
     ]
     changes = {"env__backend": "subprocess", "env__workers": 1, "run__log_every": 20}
-    run = train("a2c", "tests.experiment_envs:Levels", callbacks, **changes)
+    run = train("a2c", "tests.experiment_envs:Levels", callbacks, run__steps=1000, **changes)
     assert (run.summary["stopped_by"], results) == ("callback", [[None] * 4] * 4)

@@ -52,6 +52,7 @@ def stopped_and_resumed(train, out, algo, backend, number, **changes):
     """The process is given more than it will get to, and both runs end a little past its stop."""
     changes |= {"env__backend": backend, "run__checkpoint_seconds": 0, "run__log_every": 50}
     changes |= {"env__max_episode_steps": 30, "run__eval_every": 10**6}
+    changes["optimizer__learning_rate"] = 1e-3  # its default depends on the total
     with training_process(algo, "CartPole-v1", out, run__steps=10**6, **changes) as process:
         wait_for_steps(process, out, 200)
         # As a scheduler does, signal the workers too.
@@ -217,7 +218,8 @@ def test_resume_needs_an_unnamed_callable_again(train):
 
 
 def test_a_new_total_stretches_the_schedule(train):
-    run, rates = train("a2c", "CartPole-v1", optimizer__schedule="linear"), []
+    changes = {"optimizer__schedule": "linear", "optimizer__learning_rate": 7e-4}
+    run, rates = train("a2c", "CartPole-v1", algorithm__rollout_steps=5, **changes), []
     tfrl.resume(
         run.path, callbacks=[lambda p: rates.append(p.metrics["train/learning_rate"])], steps=2000
     )

@@ -1,3 +1,4 @@
+# A starting point: this has not been shown to learn.
 env:
   id: ALE/Pong-v5
 algorithm:

@@ -1,3 +1,4 @@
+# A starting point: this has not been shown to learn.
 # The paper's settings. Its clip of 40 is for a loss summed over 640 steps.
 env:
   id: ALE/Pong-v5

@@ -43,13 +43,15 @@ def upgraded(values: Mapping[str, Any]) -> dict[str, Any]:
             "tfrl, or remove that line."
         )
     for later in range(version + 1, VERSION + 1):
-        for name, own in sections.items():
-            if isinstance(own, dict):
-                sections[name] = (
-                    _BEFORE[later].get(str(own.get("name")) if name == "algorithm" else name, {})
-                    | own
-                )
+        sections = {name: _filled(name, own, _BEFORE[later]) for name, own in sections.items()}
     return sections
+
+
+def _filled(name: str, section: Any, before: dict[str, dict[str, Any]]) -> Any:
+    if not isinstance(section, dict):
+        return section
+    owner = str(section.get("name")) if name == "algorithm" else name
+    return before.get(owner, {}) | section
 
 
 def _has(section: Any, keys: str) -> bool:

@@ -28,8 +28,8 @@ class FrameStacks:
         for slot in slots[self._is_whole[slots]].tolist():
             del self._whole[slot]
         differs = (self._joined(places) != stacks).reshape(len(stacks), -1).any(axis=1)
+        self._is_whole[slots] = False
         self._keep_whole(slots[differs], stacks[differs])
-        self._is_whole[slots] = differs
 
     def take(self, slots: np.ndarray, axis: int = 0) -> np.ndarray:
         """As an array of the stacks would."""

@@ -34,6 +34,8 @@ def learnt_values(train, algo, env, observations, **changes):
         # These observations are zeros, which no relu would pass on.
         own = {"algorithm__entropy_weight": 0, "network__activation": "tanh"}
         own["network__layer_norm"] = False
+        if algo == "a2c":
+            own["algorithm__rollout_steps"] = 5  # for enough updates to settle
     agent = last_agent(train(algo, env, **RAW | own | changes).path)
     inputs = {"observation": tf.constant(observations, tf.float32)[:, None]}
     if algo == "sac":

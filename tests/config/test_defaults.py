@@ -42,6 +42,12 @@ def test_the_other_defaults_fit_a_key_that_is_given_alone(changes):
     assert config.env.count * config.algorithm.rollout_steps % config.algorithm.minibatches == 0
 
 
+@pytest.mark.parametrize("minibatches", [1, 2, 8, 16])
+def test_reinforce_has_a_sequence_for_each_minibatch(minibatches):
+    config = resolved(algo="reinforce", network__memory="gru", algorithm__minibatches=minibatches)
+    assert config.env.count % minibatches == 0
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("algo", ["reinforce", "a2c", "ppo", "a3c", "impala"])
 @pytest.mark.parametrize("seed", range(3))

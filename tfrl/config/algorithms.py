@@ -36,11 +36,11 @@ class PolicyGradientSettings(OnPolicySettings):
     """The fields' own defaults are for dense networks. Images have others, mostly the papers'."""
 
     usual_rate: ClassVar[float]
-    for_pictures: ClassVar[dict[str, Any]]
+    for_images: ClassVar[dict[str, Any]]
 
     def defaults(self, task: Task) -> dict[str, Any]:
-        if heuristics.has_pictures(task):
-            return super().defaults(task) | self.for_pictures
+        if heuristics.has_images(task):
+            return super().defaults(task) | self.for_images
         own = {
             "algorithm.gamma": heuristics.gamma(task),
             "optimizer.learning_rate": heuristics.learning_rate(task, self.usual_rate),
@@ -52,14 +52,16 @@ class PolicyGradientSettings(OnPolicySettings):
 class ReinforceSettings(PolicyGradientSettings):
     learner = "tfrl.algorithms.reinforce:Reinforce"
     supports = OnPolicySettings.supports - {"critic"}
-    prefers = {"env.count": 4}
     usual_rate = 1e-2
-    for_pictures = {"optimizer.learning_rate": 3e-3}
+    for_images = {"optimizer.learning_rate": 3e-3}
     whole_episodes = True
     reads_behaviour_log_prob = False
 
     entropy_weight: Scheduled[Weight] = 0.0
     minibatches: Count = 1
+
+    def defaults(self, task: Task) -> dict[str, Any]:
+        return super().defaults(task) | {"env.count": 4 if self.minibatches == 1 else 16}
 
     def search_space(self, task: Task) -> dict[str, Any]:
         return super().search_space(task) | _ENTROPY_RANGE
@@ -85,7 +87,7 @@ class A2CSettings(ActorCriticSettings):
     learner = "tfrl.algorithms.a2c:A2C"
     supports = OnPolicySettings.supports | {"devices"}
     usual_rate = 3e-3
-    for_pictures = {
+    for_images = {
         "algorithm.rollout_steps": 5,
         "algorithm.gae_lambda": 1.0,
         "algorithm.entropy_weight": 0.01,
@@ -110,7 +112,7 @@ class PPOSettings(ActorCriticSettings):
     learner = "tfrl.algorithms.ppo:PPO"
     supports = OnPolicySettings.supports | {"devices"}
     usual_rate = 2.5e-3
-    for_pictures = {
+    for_images = {
         "algorithm.epochs": 3,
         "algorithm.gae_lambda": 0.9,
         "algorithm.entropy_weight": 0.01,
@@ -130,7 +132,7 @@ class PPOSettings(ActorCriticSettings):
         count, has_memory = task.env.count, task.network.memory != "none"
         steps = self.rollout_steps
         if "rollout_steps" not in self.model_fields_set:
-            wanted = 1_024 if heuristics.has_pictures(task) else heuristics.batch_steps(task)
+            wanted = 1_024 if heuristics.has_images(task) else heuristics.batch_steps(task)
             steps = min(max(wanted // count, 16), 128 if has_memory else wanted)
             steps = max(steps, math.ceil(self.minibatches * len(task.run.devices) / count))
         whole = count if has_memory else count * steps
@@ -168,7 +170,7 @@ class A3CSettings(AsynchronousSettings):
     supports = OnPolicySettings.supports | {"cluster"}
     prefers = {"env.count": 4, "network.memory_size": 128}
     usual_rate = 1.5e-3
-    for_pictures = {
+    for_images = {
         "algorithm.rollout_steps": 30,
         "algorithm.gae_lambda": 1.0,
         "algorithm.entropy_weight": 0.005,
@@ -187,7 +189,7 @@ class ImpalaSettings(AsynchronousSettings):
     supports = OnPolicySettings.supports | {"cluster", "devices"}
     prefers = {"env.count": 8}
     usual_rate = 2e-3
-    for_pictures = {
+    for_images = {
         "algorithm.batch_size": 32,
         "algorithm.gae_lambda": 1.0,
         "algorithm.entropy_weight": 0.01,

@@ -6,14 +6,14 @@ They were found on tasks with no preset; `docs/results.md` has the method.
 import math
 from typing import Any
 
-from tfrl.config.inputs import is_picture
+from tfrl.config.inputs import is_encoded_image
 from tfrl.config.rules import Task
 
 _FINE_TUNING_RATE = 3e-4
 
 
-def has_pictures(task: Task) -> bool:
-    return any(is_picture(leaf, task.network) for leaf in task.spaces.observations)
+def has_images(task: Task) -> bool:
+    return any(is_encoded_image(leaf, task.network) for leaf in task.spaces.observations)
 
 
 def dense_network(task: Task) -> dict[str, Any]:

@@ -43,13 +43,13 @@ def scaled_shape(leaf: Leaf, settings: NetworkSettings) -> tuple[int, ...]:
     return (*leaf.shape, int(widths.max())) if np.ptp(widths) == 0 else (int(widths.sum()),)
 
 
-def is_picture(leaf: Leaf, settings: NetworkSettings) -> bool:
+def is_encoded_image(leaf: Leaf, settings: NetworkSettings) -> bool:
     """An image that keeps its shape, since it gets a layer."""
     return _has_layer(leaf, settings) and is_image(leaf)
 
 
 def is_normalized(leaf: Leaf, settings: NetworkSettings) -> bool:
-    if is_picture(leaf, settings):
+    if is_encoded_image(leaf, settings):
         return settings.normalize_images
     is_number = leaf.is_float or (leaf.kind == "box" and settings.unit_free)
     return settings.normalize_observations and is_number

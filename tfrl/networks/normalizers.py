@@ -9,8 +9,8 @@ from keras import ops
 from tfrl.config.inputs import (
     WIDEST_SCALED_RANGE,
     integer_range,
+    is_encoded_image,
     is_normalized,
-    is_picture,
     one_hot_widths,
 )
 from tfrl.config.sections import NetworkSettings
@@ -90,7 +90,7 @@ class ObservationNormalizer:
         self._packs = packs = [pack for pack in spaces.packs if pack.name != MASK]
         self._moments = {
             pack.name: RunningMoments(
-                pack.shape, settings.unit_free, is_picture(pack.first, settings)
+                pack.shape, settings.unit_free, is_encoded_image(pack.first, settings)
             )
             for pack in packs
             if is_normalized(pack.first, settings)

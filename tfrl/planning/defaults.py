@@ -122,10 +122,10 @@ def _from_env(config: Config, factory: EnvFactory, facts: EnvFacts) -> dict[str,
 def _normalization(config: Config, facts: EnvFacts) -> dict[str, Any]:
     settings, leaves = config.algorithm, facts.spaces.observations
     flat = [leaf for leaf in leaves if not inputs.is_convolved(leaf, config.network)]
-    pictures = [leaf for leaf in leaves if inputs.is_picture(leaf, config.network)]
+    images = [leaf for leaf in leaves if inputs.is_encoded_image(leaf, config.network)]
     return {
         # A user's layer, which may be pretrained, expects pixels from 0 to 1.
-        "network.normalize_images": bool(pictures) and not set(pictures) & set(flat),
+        "network.normalize_images": bool(images) and not set(images) & set(flat),
         "algorithm.normalize_rewards": "critic" in settings.supports and not settings.clip_rewards,
         "network.normalize_observations": any(leaf.kind == "box" for leaf in flat),
     }

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tfrl.config import inputs
+from tfrl.config import heuristics, inputs
 from tfrl.config.loading import dotted, load_config
 from tfrl.config.rules import Task
 from tfrl.planning.defaults import given_keys, resolve, task_of
@@ -48,7 +48,7 @@ def _idle_keys(task: Task, has_actors: bool) -> dict[str, str]:
         ),
         (
             "network.normalize_images",
-            not any(inputs.is_picture(leaf, network) for leaf in task.spaces.observations),
+            not heuristics.has_images(task),
             "no image gets an encoder or a torso",
         ),
         (

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from tfrl.config import inputs
 from tfrl.config.algorithms import ALGORITHMS
 from tfrl.config.loading import dotted
+from tfrl.config.rules import ReplaySettings
 from tfrl.config.settings import Config
 from tfrl.envs.factory import EnvFactory
 from tfrl.envs.probe import EnvFacts
@@ -83,14 +84,14 @@ def _network_refusals(config: Config, spaces: Spaces) -> Iterator[str]:
 
 def _algorithm_refusals(config: Config, facts: EnvFacts) -> Iterator[str]:
     settings, network, run, spaces = config.algorithm, config.network, config.run, facts.spaces
-    name = settings.name
+    name, looks_ahead = settings.name, isinstance(settings, ReplaySettings) and settings.n_steps > 1
     needs = {
         "discrete": (spaces.discrete_parts, f"{name} cannot choose among discrete actions."),
         "continuous": (spaces.continuous_size, f"{name} cannot take continuous actions."),
         "critic": (network.critic_only, f"{name} has no critic to read network.critic_only."),
         "memory": (network.memory != "none", f"{name} cannot train network.memory."),
         "noisy": (network.noisy, f"{name} does not explore by network.noisy."),
-        "n_steps": (getattr(settings, "n_steps", 1) > 1, f"{name} cannot use algorithm.n_steps."),
+        "n_steps": (looks_ahead, f"{name} cannot use algorithm.n_steps."),
         "devices": (run.devices[1:], f"run.device is a list, but {name} trains on one device."),
         "cluster": (run.cluster, f"run.cluster places actors, and {name} has none."),
     }

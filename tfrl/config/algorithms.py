@@ -39,14 +39,15 @@ class PolicyGradientSettings(OnPolicySettings):
     for_images: ClassVar[dict[str, Any]]
 
     def defaults(self, task: Task) -> dict[str, Any]:
-        if heuristics.has_images(task):
-            return super().defaults(task) | self.for_images
-        own = {
+        own = self.for_images if heuristics.has_images(task) else self.dense_defaults(task)
+        return super().defaults(task) | own
+
+    def dense_defaults(self, task: Task) -> dict[str, Any]:
+        return heuristics.dense_network(task) | {
             "algorithm.gamma": heuristics.gamma(task),
             "optimizer.learning_rate": heuristics.learning_rate(task, self.usual_rate),
             "optimizer.schedule": "linear",
         }
-        return super().defaults(task) | heuristics.dense_network(task) | own
 
 
 class ReinforceSettings(PolicyGradientSettings):
@@ -72,32 +73,46 @@ class ReinforceSettings(PolicyGradientSettings):
 
 class ActorCriticSettings(PolicyGradientSettings):
     gae_lambda: Fraction = 0.97
-    entropy_weight: Scheduled[Weight] = 0.001
+    entropy_weight: Scheduled[Weight] = 0.01
     value_weight: Scheduled[Weight] = 0.5
 
     def search_space(self, task: Task) -> dict[str, Any]:
         own = {
             "algorithm.gae_lambda": [0.8, 0.9, 0.95, 1.0],
-            "algorithm.rollout_steps": [5, 10, 20, 30],
+            "algorithm.rollout_steps": [8, 16, 32, 64],
         }
         return super().search_space(task) | _ENTROPY_RANGE | own
 
 
-class A2CSettings(ActorCriticSettings):
+class SingleUpdateSettings(ActorCriticSettings):
+    """For those that take one gradient step on a batch, and so must make each one count."""
+
+    rollout_steps: Count = 32
+
+    def dense_defaults(self, task: Task) -> dict[str, Any]:
+        own: dict[str, Any] = {"network.activation": "relu"}
+        if task.optimizer.name == "adam":
+            own |= {"optimizer.momentum": 0.5, "optimizer.decay": 0.99}
+        return super().dense_defaults(task) | own
+
+
+class A2CSettings(SingleUpdateSettings):
     learner = "tfrl.algorithms.a2c:A2C"
     supports = OnPolicySettings.supports | {"devices"}
     usual_rate = 3e-3
     for_images = {
         "algorithm.rollout_steps": 5,
         "algorithm.gae_lambda": 1.0,
-        "algorithm.entropy_weight": 0.01,
         "optimizer.name": "rmsprop",
         "optimizer.learning_rate": 7e-4,
     }
     reads_behaviour_log_prob = False
 
-    rollout_steps: Count = 16
     non_overlapping_gradients: bool = False
+
+    def dense_defaults(self, task: Task) -> dict[str, Any]:
+        count = max(heuristics.batch_steps(task) // 256, 4, len(task.run.devices))
+        return super().dense_defaults(task) | {"env.count": count}
 
     def refusals(self, task: Task) -> Iterator[str]:
         if self.non_overlapping_gradients and not task.network.shared:
@@ -156,7 +171,9 @@ class PPOSettings(ActorCriticSettings):
         return _minibatch_refusals(task, self.rollout_steps, self.minibatches)
 
 
-class AsynchronousSettings(ActorCriticSettings):
+class AsynchronousSettings(SingleUpdateSettings):
+    prefers = {"env.count": 4}
+
     actors: Annotated[Count, Field(le=1024)] = 4
 
     @property
@@ -168,7 +185,7 @@ class A3CSettings(AsynchronousSettings):
     learner = "tfrl.algorithms.a3c:A3C"
     trainer = "tfrl.trainers.shared:SharedNetworkTrainer"
     supports = OnPolicySettings.supports | {"cluster"}
-    prefers = {"env.count": 4, "network.memory_size": 128}
+    prefers = {"network.memory_size": 128}
     usual_rate = 1.5e-3
     for_images = {
         "algorithm.rollout_steps": 30,
@@ -179,7 +196,6 @@ class A3CSettings(AsynchronousSettings):
     }
     reads_behaviour_log_prob = False
 
-    rollout_steps: Count = 16
     value_weight: Scheduled[Weight] = 0.4
 
 
@@ -187,12 +203,11 @@ class ImpalaSettings(AsynchronousSettings):
     learner = "tfrl.algorithms.impala:Impala"
     trainer = "tfrl.trainers.queued:QueuedTrainer"
     supports = OnPolicySettings.supports | {"cluster", "devices"}
-    prefers = {"env.count": 8}
-    usual_rate = 2e-3
+    usual_rate = 1e-3
     for_images = {
+        "algorithm.rollout_steps": 20,
         "algorithm.batch_size": 32,
         "algorithm.gae_lambda": 1.0,
-        "algorithm.entropy_weight": 0.01,
         "optimizer.name": "rmsprop",
         "optimizer.learning_rate": 6e-4,
         "optimizer.schedule": "linear",
@@ -200,11 +215,14 @@ class ImpalaSettings(AsynchronousSettings):
         "optimizer.epsilon": 1.6e-4,
     }
 
-    rollout_steps: Count = 20
-    batch_size: Count = 8
+    batch_size: Count = 4
     queue_size: Count = 4
     pull_every: Count = 1
     vtrace: bool = True
+
+    def dense_defaults(self, task: Task) -> dict[str, Any]:
+        own = {"algorithm.batch_size": max(self.batch_size, len(task.run.devices))}
+        return super().dense_defaults(task) | own
 
     def refusals(self, task: Task) -> Iterator[str]:
         return _device_refusals(task, self.batch_size)

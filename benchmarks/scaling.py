@@ -22,7 +22,7 @@ def actors_rate(actors: int, cluster: str | None, seconds: float) -> float:
     wait = {"shortest_seconds": 0.01, "longest_seconds": 0.01}
     config = {
         "env": {"id": "benchmarks.envs:Waiting", "kwargs": wait, "count": 1},
-        "algorithm": {"name": "impala", "actors": actors, "batch_size": 4},
+        "algorithm": {"name": "impala", "actors": actors, "batch_size": 4, "rollout_steps": 20},
         "run": {"steps": 10**9, "log_every": 70, "eval_episodes": 0, "cluster": cluster},
     }
     # Actors on Ray start one by one, each importing TensorFlow.

@@ -1,6 +1,7 @@
 env:
   id: Acrobot-v1
   backend: graph
+  count: 16
 algorithm:
   name: a2c
   rollout_steps: 8

@@ -1,5 +1,6 @@
 env:
   id: CartPole-v1
+  count: 16
 algorithm:
   name: a2c
   rollout_steps: 8

@@ -13,6 +13,8 @@ network:
 optimizer:
   learning_rate: 1e-3
   clip_norm: 40
+  decay: 0.999
+  momentum: 0.9
 run:
   steps: 200_000
   eval_episodes: 20

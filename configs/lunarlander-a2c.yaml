@@ -1,13 +1,11 @@
 # Short rollouts and discounts learn to hover. These reach as far as the landing.
 env:
   id: LunarLander-v3
-  count: 4
 algorithm:
   name: a2c
   rollout_steps: 64
   gamma: 0.997
   gae_lambda: 0.98
-  entropy_weight: 0.01
 network:
   hidden: [128, 128]
   layer_norm: false

@@ -2,7 +2,6 @@
 env:
   id: MountainCarContinuous-v0
   backend: graph
-  count: 4
 algorithm:
   name: a2c
   rollout_steps: 100
@@ -12,6 +11,7 @@ network:
   noisy: true
   log_std_init: 0
   layer_norm: false
+  activation: tanh
 optimizer:
   name: rmsprop
   learning_rate: 7e-4

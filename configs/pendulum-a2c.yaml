@@ -8,7 +8,6 @@ algorithm:
   gae_lambda: 0.9
   entropy_weight: 0.002
 network:
-  activation: relu
   log_std_init: -0.5
   layer_norm: false
 optimizer:

@@ -16,9 +16,12 @@ network:
   memory_size: 32
   log_std_init: -0.5
   layer_norm: false
+  activation: tanh
 optimizer:
   learning_rate: 2e-3
   clip_norm: 1
+  decay: 0.999
+  momentum: 0.9
 run:
   steps: 400_000
   eval_episodes: 20

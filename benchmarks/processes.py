@@ -16,6 +16,7 @@ _MAXRSS_PER_MEGABYTE = 1e6 if sys.platform == "darwin" else 1e6 / 1024
 class Outcome(NamedTuple):
     report: Any  # the JSON on the last line of its standard output
     seconds: float  # from its start to its exit
+    processor_seconds: float  # its own, and those of the processes that it waited for
     peak_megabytes: float  # resident memory; the env workers that it starts are not added
 
 
@@ -39,7 +40,8 @@ def run(command: list[str], environment: dict[str, str] | None = None) -> Outcom
             sys.exit(f"{messages.read()}{' '.join(command)} ended with status {process.returncode}")
         output.seek(0)
         report = json.loads(output.readlines()[-1])
-    return Outcome(report, seconds, usage.ru_maxrss / _MAXRSS_PER_MEGABYTE)
+    busy = usage.ru_utime + usage.ru_stime
+    return Outcome(report, seconds, busy, usage.ru_maxrss / _MAXRSS_PER_MEGABYTE)
 
 
 def add_peers_option(parser: argparse.ArgumentParser) -> None:

@@ -90,6 +90,9 @@ def order_up_to(levels: tuple[int, int]) -> Callable[[dict], np.ndarray]:
     return rule
 
 
+ordering_rule = order_up_to((30, 15))  # as `tfrl record` can name it
+
+
 def main(run: str) -> None:
     import tfrl
 

@@ -50,6 +50,7 @@ _QUICK = {
 }
 ALGORITHMS = list(_QUICK)  # those that take any action
 _QUICK["dqn"] = QUICK_REPLAY
+_QUICK["bc"] = _QUICK["iql"] = {"algorithm.batch_size": 32, "optimizer.learning_rate": 0.01}
 
 
 @pytest.hookimpl(tryfirst=True)

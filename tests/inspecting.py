@@ -37,7 +37,7 @@ def training_command(algo, env, out, **changes):
 
 def plan_for(algo, env, **changes):
     make = None if isinstance(env, str) else env
-    named = {"algorithm.name": algo, "env.id": name_of(env) if make else env}
+    named = {"algorithm.name": algo} | ({"env.id": name_of(env) if make else env} if env else {})
     return make_plan(load_config({}, named | quick_settings(algo, **changes)), Callables(make))
 
 

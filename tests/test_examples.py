@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -5,7 +6,7 @@ import numpy as np
 import pytest
 
 import tfrl
-from examples.inventory import Inventory
+from examples.inventory import Inventory, ordering_rule
 from tests.inspecting import ROOT, command, last_agent
 from tests.serving.conftest import running_server
 
@@ -61,3 +62,27 @@ def test_inventory_from_check_to_serve(tmp_path):
             action, state = policy.act(observation, state, action_mask=env.action_masks())
             assert served["action"] == action.tolist()
             observation, served_state = env.step(action)[0], served["next_state"]
+
+
+@pytest.mark.slow
+def test_the_guide_from_a_rule_to_a_server(tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    guide = re.search(r"```sh\n(.+?)```", (ROOT / "docs/logs.md").read_text(), re.DOTALL)[1]
+    *steps, (_, served) = [line.split()[1:] for line in guide.splitlines()]
+    for arguments in steps:
+        done = command(*arguments, cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
+    rule, clone, tuned = (
+        tfrl.evaluate(policy, Inventory, episodes=100, seed=10_000).mean_return
+        for policy in (ordering_rule, tmp_path / "runs/clone", tmp_path / served)
+    )
+    assert 0.98 * rule < clone < tuned
+
+    env = Inventory()
+    observation, _ = env.reset(seed=0)
+    inputs = {f"observation_{k}": np.asarray(v).tolist() for k, v in observation.items()}
+    body = {"instances": [inputs | {"action_mask": env.action_masks().tolist()}]}
+    action, _ = tfrl.load(tmp_path / served).act(observation, action_mask=env.action_masks())
+    with running_server(tmp_path / served, tmp_path / "log") as server:
+        _, reply = server.request("POST", "/v1/models/tuned:predict", body)
+    assert reply == {"predictions": [action.tolist()]}

@@ -22,6 +22,7 @@ ORDER = [
         for name in [
             "config",
             "envs",
+            "datasets",
             "networks",
             "data",
             "learning",

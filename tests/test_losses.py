@@ -54,3 +54,10 @@ def test_approximate_kl_matches_the_exact_one():
     old, new = np.array([0.3, 0.7], np.float32), np.array([0.6, 0.4], np.float32)
     found = losses.approximate_kl(tf.math.log(new / old), old)
     assert float(found) == pytest.approx((old * np.log(old / new)).sum(), rel=1e-5)
+
+
+def test_the_expectile_loss_is_least_at_the_expectile():
+    # For targets of 0 and 1, e (1 - v) = (1 - e) v.
+    values = np.linspace(0, 1, 11)
+    found = [losses.expectile_loss(row(v, v), row(0, 1), WEIGHTS, 0.7) for v in values]
+    assert values[np.argmin(found)] == pytest.approx(0.7)

@@ -409,3 +409,20 @@ class Consuming(Toy):
 
     def reward(self, action):
         return self.pay
+
+
+class Corridor(Toy):
+    """Three steps. The last pays 1 if every action was 1."""
+
+    observation_space = spaces.Box(0, 3, (2,))
+    length = 3
+
+    def begin(self):
+        self.place = 0
+
+    def observe(self):
+        return vector(self.t, self.place)
+
+    def reward(self, action):
+        self.place += action
+        return float(self.place == self.length)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tfrl import extend, losses, returns
-    from tfrl.api import compare, evaluate, export, load, resume, train, tune
+    from tfrl.api import compare, evaluate, export, load, record, resume, train, tune
     from tfrl.config.settings import Config
     from tfrl.envs.graph.interface import GraphEnv
     from tfrl.errors import InputError, RunError
@@ -33,6 +33,7 @@ __all__ = [
     "extend",
     "load",
     "losses",
+    "record",
     "resume",
     "returns",
     "train",

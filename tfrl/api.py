@@ -30,6 +30,7 @@ def train(
     algo: str | type | None = None,
     env: "str | EnvCallable | None" = None,
     eval_env: "str | EnvCallable | None" = None,
+    data: PathLike | None = None,
     steps: int | None = None,
     seed: int | None = None,
     out: PathLike | None = None,
@@ -45,7 +46,7 @@ def train(
     from tfrl.training import launch
     from tfrl.training.request import make_request
 
-    request = make_request(config, algo, env, eval_env, steps, overrides, seed)
+    request = make_request(config, algo, env, eval_env, steps, overrides, seed, data)
     seed = request.config.run.seed
     return launch.start(
         request,
@@ -86,6 +87,7 @@ def tune(
     algo: str | type | None = None,
     env: "str | EnvCallable | None" = None,
     eval_env: "str | EnvCallable | None" = None,
+    data: PathLike | None = None,
     steps: int | None = None,
     overrides: Mapping[str, Any] | None = None,
     jobs: int = 1,
@@ -99,7 +101,7 @@ def tune(
     from tfrl.training.request import make_request
 
     _check_at_least(trials=(trials, 1), jobs=(jobs, 1))
-    request = make_request(config, algo, env, eval_env, steps, overrides)
+    request = make_request(config, algo, env, eval_env, steps, overrides, data=data)
     import_extra("optuna", "tune", "tfrl tune")
     from tfrl.experiments import tuning
 
@@ -185,6 +187,43 @@ def evaluate(
         max_steps=max_steps and int(max_steps),
         video=Path(video) if video else None,
     )
+
+
+def record(
+    policy: "Policy | PathLike | Callable[[Any], Any]",
+    to: PathLike,
+    *,
+    env: "str | EnvCallable | gym.Env | None" = None,
+    episodes: int = 100,
+    seed: int = 0,
+    stochastic: bool = False,
+    overrides: Mapping[str, Any] | None = None,
+) -> "Evaluation":
+    """Play as `evaluate` does, and write the episodes as a table or a Minari dataset.
+
+    A function may also be named, as `module:function`.
+    """
+    from tfrl.evaluation.recording import Recording
+    from tfrl.evaluation.standalone import evaluate_on
+    from tfrl.imports import import_callable
+
+    show_messages()
+    _check_at_least(episodes=(episodes, 1), seed=(seed, 0))
+    recording = Recording(Path(to).expanduser())
+    if isinstance(policy, str | os.PathLike):
+        is_code = ":" in str(policy) and not Path(policy).exists()
+        policy = import_callable(str(policy)) if is_code else load(policy)
+    result = evaluate_on(
+        policy,
+        env,
+        overrides or {},
+        episodes=int(episodes),
+        seed=int(seed),
+        stochastic=stochastic,
+        recording=recording,
+    )
+    recording.write()
+    return result
 
 
 def export(

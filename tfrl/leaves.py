@@ -69,6 +69,22 @@ class Leaf:
             return np.dtype(np.int8 if self.dtype.kind == "i" else np.uint8)
         return np.dtype(np.int64)
 
+    @property
+    def finite_bounds(self) -> list[np.ndarray]:
+        largest = float(np.finfo(self.dtype).max) if self.is_float else 2.0**53
+        return [np.clip(x.astype(np.float64), -largest, largest) for x in (self.low, self.high)]
+
+    @property
+    def action_scale(self) -> tuple[np.ndarray, np.ndarray]:
+        """The centre and the reach that turn the policy's action into the env's."""
+        if self.kind != "box":
+            return self.low.astype(np.float64), np.ones(self.shape)
+        low, high = self.finite_bounds
+        # An integer at either bound gets as wide a stretch of [-1, 1] as any other.
+        reach = high / 2 - low / 2 + (0.0 if self.is_float else 0.5)
+        centre = np.where(self.is_bounded, low / 2 + high / 2, 0.0)
+        return centre, np.where(self.is_bounded & (reach > 0), reach, 1.0)
+
     def pick(self, value: Any) -> Any:
         """This leaf's part of a nested value."""
         return functools.reduce(operator.getitem, self.path, value)

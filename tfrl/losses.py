@@ -9,6 +9,7 @@ import tensorflow as tf
 __all__ = [
     "approximate_kl",
     "clipped_surrogate_loss",
+    "expectile_loss",
     "explained_variance",
     "huber_loss",
     "mean",
@@ -74,6 +75,15 @@ def huber_loss(values: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor) -> tf.
     _check_ends_like("values", values, "targets", targets)
     errors = tf.abs(values - tf.stop_gradient(targets))
     return mean(tf.where(errors < 1, 0.5 * tf.square(errors), errors - 0.5), weights)
+
+
+def expectile_loss(
+    values: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor, expectile: float
+) -> tf.Tensor:
+    """The squared error, with a share `expectile` on targets that are above their values."""
+    _check_ends_like("values", values, "targets", targets)
+    errors = tf.stop_gradient(targets) - values
+    return mean(tf.where(errors > 0, expectile, 1 - expectile) * tf.square(errors), weights)
 
 
 def clipped_surrogate_loss(

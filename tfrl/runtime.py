@@ -6,6 +6,7 @@ import gc
 import os
 import platform
 import re
+import resource
 import sys
 import tempfile
 import threading
@@ -118,6 +119,19 @@ def core_count() -> int:
     if _own_cores:
         return _own_cores
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def machine_memory() -> int:
+    """Physical memory, or the limit of a container or of `ulimit -v` if that is lower."""
+    import psutil  # workers do without it
+
+    limits = [psutil.virtual_memory().total]
+    if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+        limits.append(cap)
+    for file in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
+        with contextlib.suppress(OSError, ValueError):
+            limits.append(int(Path(file).read_text()))
+    return min(limits)
 
 
 def _prefer_quick_compiles() -> None:

@@ -110,26 +110,28 @@ class Spaces:
 
     def nest_actions(self, arrays: Mapping[str, Any]) -> Any:
         """Put action leaves into the nested form that the env takes."""
-        return _nest(self.action_space, (arrays[leaf.name] for leaf in self.actions))
+        return nest(self.action_space, (arrays[leaf.name] for leaf in self.actions))
 
     def action_rows(self, arrays: Mapping[str, np.ndarray], choice: type = Choice) -> list[Any]:
         """Split batched action leaves into one action for each env. Arrays are copied."""
         columns = [_rows(leaf, arrays[leaf.name], choice) for leaf in self.actions]
         if not self.actions[0].path:
             return columns[0]
-        return [_nest(self.action_space, iter(row)) for row in zip(*columns, strict=True)]
+        return [nest(self.action_space, iter(row)) for row in zip(*columns, strict=True)]
 
-    def difference(self, other: "Spaces") -> str | None:
+    def difference(
+        self, other: "Spaces", here: str = "for the policy", masks: bool = True
+    ) -> str | None:
         """Why a policy for these spaces cannot act in `other`. Bounds of a Box may differ."""
-        mine, theirs = _outline(self), _outline(other)
+        mine, theirs = _outline(self, masks), _outline(other, masks)
         for name in mine | theirs:
             if mine.get(name) != theirs.get(name):
                 return (
-                    f"'{name}' is {mine.get(name, 'absent')} for the policy "
+                    f"'{name}' is {mine.get(name, 'absent')} {here} "
                     f"and {theirs.get(name, 'absent')} in the env"
                 )
         if list(mine) != list(theirs):
-            return f"the policy has the order {list(mine)} and the env {list(theirs)}"
+            return f"the order is {list(mine)} {here} and {list(theirs)} in the env"
         return None
 
 
@@ -139,12 +141,12 @@ def _reshape_tensor(tensor: Any, shape: tuple[int | None, ...]) -> Any:
     return tf.reshape(tensor, [-1 if size is None else size for size in shape])
 
 
-def _outline(of: Spaces) -> dict[str, str]:
+def _outline(of: Spaces, masks: bool) -> dict[str, str]:
     return {
         leaf.name: f"a choice among {leaf.choices}"
         if leaf.kind == "discrete"
         else f"{'a float' if leaf.is_float else 'an integer'} {leaf.kind} of shape {leaf.shape}"
-        for leaf in (*of.inputs, *of.actions)
+        for leaf in (*(of.inputs if masks else of.observations), *of.actions)
     }
 
 
@@ -154,9 +156,10 @@ def _rows(leaf: Leaf, array: np.ndarray, choice: type) -> list[Any]:
     return list(map(choice, array.tolist()) if leaf.kind == "discrete" else map(np.array, array))
 
 
-def _nest(space: spaces.Space, values: Iterator[Any]) -> Any:
+def nest(space: spaces.Space, values: Iterator[Any]) -> Any:
+    """A value for each leaf of the space, in its nested form."""
     if isinstance(space, spaces.Dict):
-        return {key: _nest(part, values) for key, part in space.items()}
+        return {key: nest(part, values) for key, part in space.items()}
     if isinstance(space, spaces.Tuple):
-        return tuple(_nest(part, values) for part in space)
+        return tuple(nest(part, values) for part in space)
     return next(values)

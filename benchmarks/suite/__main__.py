@@ -58,7 +58,7 @@ def main() -> None:
         )
         for own in options.contenders
     ]
-    titles = [*options.tasks, "Aggregate (95% interval)", "Seconds for a seed"]
+    titles = [*options.tasks, "Aggregate (95% interval)", "Processor seconds for a seed"]
     print(markdown.table(["Task", *options.contenders], zip(titles, *columns, strict=True)))
 
 
@@ -78,7 +78,7 @@ def _measure(trial: Trial, peers_python: Path) -> dict[str, Any]:
         settings["algorithm.name"] = name
     work = {"task": trial.task, "seed": trial.seed, "steps": trial.steps, "settings": settings}
     outcome = run_module(python, f"benchmarks.suite.{library}", json.dumps(work))
-    return {"trial": trial, "score": outcome.report, "seconds": outcome.seconds}
+    return {"trial": trial, "score": outcome.report, "seconds": outcome.processor_seconds}
 
 
 def _column(results: dict[str, list[dict[str, Any]]]) -> list[str]:

@@ -265,3 +265,15 @@ def test_ppo_may_take_each_epochs_targets_from_the_critic_as_it_then_is(recomput
         agent.learner.update(rollout)
     found = [agent.metrics.take()["loss/value"][0] for agent in (twice, in_turn)]
     assert (found[0] == pytest.approx(found[1], rel=1e-5)) == recompute
+
+
+def test_ppos_critic_steps_at_its_own_rate():
+    rates = {"optimizer__learning_rate": 1e-3, "algorithm__critic_learning_rate": 0.05}
+    plan, agent = agent_for("ppo", algorithm__epochs=1, algorithm__minibatches=1, **rates)
+    rollout, before = a_rollout(plan, agent), snapshot(agent.networks())
+    compiled_update(agent, plan.config.run)(rollout)
+    moved = {name: np.abs(x - before[name]).max() for name, x in agent.networks().items()}
+    # Adam's first step is as long as its rate.
+    assert moved["policy/head/layer/kernel"] == pytest.approx(1e-3, rel=0.1)
+    assert moved["policy/value_head/kernel"] == pytest.approx(0.05, rel=0.1)
+    assert moved["policy/value_torso/hidden/0/kernel"] == pytest.approx(0.05, rel=0.1)

@@ -55,3 +55,8 @@ def test_defaults_solve_cartpole(tmp_path, algo, seed):
     config = {"env": {"id": "CartPole-v1"}, "algorithm": {"name": algo}}
     run = tfrl.train(config, steps=200_000, seed=seed, out=tmp_path)
     assert tfrl.evaluate(run.path, episodes=50, seed=1000).mean_return >= 475
+
+
+def test_ppos_critic_has_a_rate_of_its_own_unless_one_is_given_for_both():
+    assert resolved().algorithm.critic_learning_rate > resolved().optimizer.learning_rate
+    assert resolved(optimizer__learning_rate=1e-4).algorithm.critic_learning_rate is None

@@ -85,7 +85,7 @@ def test_sizes_past_a_limit_are_refused(algo, env, changes, message):
 
 
 def test_a_large_image_is_refused_for_its_encoder(monkeypatch):
-    monkeypatch.setattr("tfrl.planning.memory._machine_memory", lambda: 4 * 2**30)
+    monkeypatch.setattr("tfrl.planning.memory.machine_memory", lambda: 4 * 2**30)
     with pytest.raises(tfrl.InputError, match="The nature_cnn of 'observation'"):
         plan_for("a2c", sampled(spaces.Box(0, 255, (1080, 1920), np.uint8)))
 

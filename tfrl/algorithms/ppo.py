@@ -11,7 +11,7 @@ from tfrl.data.minibatches import mean_over_minibatches
 from tfrl.data.rollout import Rollout
 from tfrl.graphs import repeat
 from tfrl.learning.learner import Context
-from tfrl.learning.optimizer import Optimizer
+from tfrl.learning.optimizer import ActorOptimizer
 from tfrl.networks.actor_critic import ActorCritic
 from tfrl.returns import gae
 from tfrl.types import Metrics, Tensors
@@ -33,7 +33,9 @@ class PPO:
 
     def __init__(self, context: Context) -> None:
         self.context, self.settings = context, context.settings
-        self.optimizer = Optimizer(context, context.policy)
+        self.optimizer = ActorOptimizer(
+            context, context.policy, critic=context.policy.critic_layers()
+        )
 
     def update(self, rollout: Rollout) -> None:
         settings = self.settings

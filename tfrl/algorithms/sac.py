@@ -9,7 +9,7 @@ from tfrl import losses
 from tfrl.config.settings import Config
 from tfrl.data.transitions import Transitions
 from tfrl.learning.learner import Context
-from tfrl.learning.optimizer import Optimizer
+from tfrl.learning.optimizer import ActorOptimizer, Optimizer
 from tfrl.learning.targets import update_target
 from tfrl.leaves import MASK
 from tfrl.networks.critics import TwinCritics
@@ -30,9 +30,9 @@ class SAC:
         self.critics, self.targets = TwinCritics(self.actor), TwinCritics(self.actor)
         update_target(self.targets, self.critics)
         self.log_temperature = keras.Variable(math.log(settings.initial_temperature))
-        self.actor_optimizer = Optimizer(context, self.actor)
+        self.actor_optimizer = ActorOptimizer(context, self.actor)
         self.critic_optimizer = Optimizer(context, self.critics, settings.critic_learning_rate)
-        self.temperature_optimizer = Optimizer(
+        self.temperature_optimizer = ActorOptimizer(
             context, self.log_temperature, settings.temperature_learning_rate
         )
 

@@ -7,13 +7,12 @@ reward only ranks episodes: the critics see 1 for a step of one of the best, and
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from tfrl.algorithms.sac import SAC
 from tfrl.data.expert import ExpertBuffer
 from tfrl.data.replay import UniformReplay
 from tfrl.data.rollout import Rollout
-from tfrl.data.transitions import Transitions
+from tfrl.data.transitions import Transitions, joined
 from tfrl.types import State
 
 
@@ -56,7 +55,7 @@ class SelfImitationReplay:
         online = self._online.sample((shape[0], half), generator)
         drawn = generator.integers(self._expert.count, size=(shape[0], half // window.learnt))
         expert = window.cut(self._expert, drawn)
-        return tf.nest.map_structure(lambda *halves: np.concatenate(halves, 1), online, expert)
+        return joined(online, expert)
 
     def report(self, errors: np.ndarray) -> None:
         pass

@@ -28,7 +28,12 @@ app = typer.Typer(
 )
 
 RunPath = Annotated[Path, Argument(metavar="RUN", help="A run's folder.")]
-Steps = Annotated[str | None, Option(metavar="N", help="Env steps in all, such as 1e6.")]
+Steps = Annotated[
+    str | None, Option(metavar="N", help="Env steps in all, such as 1e6; for bc and iql, updates.")
+]
+Data = Annotated[
+    str | None, Option(metavar="PATH", help="Logs: a Minari dataset, a table, or a glob of them.")
+]
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Set a config key. Repeatable.")
 ]
@@ -41,6 +46,9 @@ Algo = Annotated[str | None, Option(metavar="NAME", help="Such as ppo, or module
 Jobs = Annotated[
     int | None, Option(metavar="N", min=1, help="Runs to train at once; 1 by default.")
 ]
+Episodes = Annotated[int, Option(metavar="N", min=1, help="How many to play.")]
+FirstSeed = Annotated[int, Option(metavar="N", min=0, help="The first episode's seed.")]
+Stochastic = Annotated[bool, Option("--stochastic", help="Sample the actions.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
@@ -49,6 +57,7 @@ def train(
     config: ConfigName = None,
     algo: Algo = None,
     env: Env = None,
+    data: Data = None,
     steps: Steps = None,
     seed: Annotated[int | None, Option(metavar="N", help="The run's seed.")] = None,
     seeds: Annotated[
@@ -60,7 +69,7 @@ def train(
     assignments: Assignments = None,
 ) -> None:
     """Train a policy, and export the best one."""
-    overrides = _overrides(assignments, steps)
+    overrides = _overrides(assignments, steps, data)
     if seeds is not None:
         if seed is not None or "run.seed" in overrides:
             raise tfrl.InputError("--seeds gives each run its seed. Leave out --seed and run.seed.")
@@ -83,6 +92,7 @@ def tune(
     config: ConfigName = None,
     algo: Algo = None,
     env: Env = None,
+    data: Data = None,
     steps: Steps = None,
     jobs: Jobs = None,
     space: Annotated[Path | None, Option(metavar="FILE", help="What to search, in YAML.")] = None,
@@ -90,7 +100,7 @@ def tune(
     assignments: Assignments = None,
 ) -> None:
     """Search for better settings. The same command continues a search."""
-    overrides = _overrides(assignments, steps)
+    overrides = _overrides(assignments, steps, data)
     with _prints_to_stderr():
         result = tfrl.tune(
             config,
@@ -120,9 +130,9 @@ def evaluate(
     env: Env = None,
     assignments: Assignments = None,
     checkpoint: Checkpoint = "best",
-    episodes: Annotated[int, Option(metavar="N", min=1, help="How many to play.")] = 10,
-    seed: Annotated[int, Option(metavar="N", min=0, help="The first episode's seed.")] = 0,
-    stochastic: Annotated[bool, Option("--stochastic", help="Sample the actions.")] = False,
+    episodes: Episodes = 10,
+    seed: FirstSeed = 0,
+    stochastic: Stochastic = False,
     max_steps: Annotated[int | None, Option(metavar="N", help="Cut episodes here.")] = None,
     video: Annotated[Path | None, Option(metavar="FILE", help="Record to a video file.")] = None,
     as_json: AsJson = False,
@@ -141,6 +151,37 @@ def evaluate(
             video=video,
         )
     print(json.dumps(dataclasses.asdict(result)) if as_json else printing.evaluation(result))
+
+
+@app.command()
+def record(
+    policy: Annotated[
+        str, Argument(metavar="RUN|MODEL|module:function", help="What chooses the actions.")
+    ],
+    to: Annotated[
+        Path, Option(metavar="PATH", help="A .csv, .parquet or .jsonl, or a folder for Minari.")
+    ],
+    env: Env = None,
+    assignments: Assignments = None,
+    episodes: Episodes = 100,
+    seed: FirstSeed = 0,
+    stochastic: Stochastic = False,
+) -> None:
+    """Play episodes, and write them as data for --data."""
+    overrides = _overrides(assignments)
+    with _prints_to_stderr():
+        result = tfrl.record(
+            policy,
+            to,
+            env=env,
+            episodes=episodes,
+            seed=seed,
+            stochastic=stochastic,
+            overrides=overrides,
+        )
+    print(printing.evaluation(result))
+    named = f" --env {shlex.quote(env)}" if env else ""
+    _suggest(f"tfrl train --algo bc --data {shlex.quote(str(to))}{named}")
 
 
 @app.command()
@@ -214,17 +255,27 @@ def _prints_to_stderr() -> contextlib.AbstractContextManager[object]:
     return contextlib.redirect_stdout(stderr)
 
 
-def _overrides(assignments: list[str] | None, steps: str | None = None) -> dict[str, Any]:
+def _overrides(
+    assignments: list[str] | None, steps: str | None = None, data: str | None = None
+) -> dict[str, Any]:
     from tfrl.config.loading import parse_assignments
 
-    return parse_assignments([*([f"run.steps={steps}"] if steps else []), *(assignments or ())])
+    flags = {"data.path": data} if data else {}
+    given = [*([f"run.steps={steps}"] if steps else []), *(assignments or ())]
+    return flags | parse_assignments(given)
 
 
 def _report(run: "Run") -> None:
+    from tfrl.config.sections import NO_ENV
+    from tfrl.runs.folder import RunFolder
+
     print(printing.run(run))
     path = shlex.quote(str(run.path))
+    env = " --env ID" * (RunFolder(run.path).read_config().env.id == NO_ENV)
     _suggest(
-        f"tensorboard --logdir {path}", f"tfrl evaluate {path} --episodes 100", f"tfrl serve {path}"
+        f"tensorboard --logdir {path}",
+        f"tfrl evaluate {path}{env} --episodes 100",
+        f"tfrl serve {path}",
     )
 
 

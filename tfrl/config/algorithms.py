@@ -16,16 +16,19 @@ from tfrl.config.fields import (
     OrNone,
     Positive,
     Scheduled,
+    Share,
     Weight,
 )
 from tfrl.config.rules import (
     AlgorithmSettings,
+    OfflineSettings,
     OffPolicySettings,
     OnPolicySettings,
     ReplaySettings,
     Task,
     find_learner,
 )
+from tfrl.config.sections import HELD_OUT_LOSS
 from tfrl.errors import InputError, nearest
 
 _MOST_JOINT_CHOICES = 1024
@@ -45,7 +48,7 @@ class PolicyGradientSettings(OnPolicySettings):
     def dense_defaults(self, task: Task) -> dict[str, Any]:
         return heuristics.dense_network(task) | {
             "algorithm.gamma": heuristics.gamma(task),
-            "optimizer.learning_rate": heuristics.learning_rate(task, self.usual_rate),
+            "optimizer.learning_rate": heuristics.policy_rate(task, self.usual_rate),
             "optimizer.schedule": "linear",
         }
 
@@ -126,7 +129,7 @@ class A2CSettings(SingleUpdateSettings):
 class PPOSettings(ActorCriticSettings):
     learner = "tfrl.algorithms.ppo:PPO"
     supports = OnPolicySettings.supports | {"devices"}
-    usual_rate = 2.5e-3
+    usual_rate = 1e-3
     for_images = {
         "algorithm.epochs": 3,
         "algorithm.gae_lambda": 0.9,
@@ -142,6 +145,12 @@ class PPOSettings(ActorCriticSettings):
     clip_range: Scheduled[Positive] = 0.2
     target_kl: Annotated[Positive | None, OrNone] = None
     recompute_advantages: bool = True
+    critic_learning_rate: Annotated[Scheduled[Weight] | None, OrNone] = None
+    critic_warmup_steps: Natural = 0
+
+    def inherited(self, parent: dict[str, Any]) -> dict[str, Any]:
+        own = {"algorithm.critic_warmup_steps": 4_000} if is_offline(parent["name"]) else {}
+        return super().inherited(parent) | own
 
     def defaults(self, task: Task) -> dict[str, Any]:
         count, has_memory = task.env.count, task.network.memory != "none"
@@ -157,6 +166,12 @@ class PPOSettings(ActorCriticSettings):
             "algorithm.gae_lambda": heuristics.gae_lambda(task),
         }
         return own | super().defaults(task)
+
+    def dense_defaults(self, task: Task) -> dict[str, Any]:
+        """A critic gains by a rate that would wreck the actor. A rate that is given is for both."""
+        own = {"algorithm.critic_learning_rate": heuristics.learning_rate(task, 2.5e-3)}
+        is_given = "learning_rate" in task.optimizer.model_fields_set
+        return super().dense_defaults(task) | ({} if is_given else own)
 
     def idle_keys(self, task: Task) -> dict[str, str]:
         keys = "algorithm.target_kl", "algorithm.recompute_advantages"
@@ -240,6 +255,7 @@ class SoftSettings(ReplaySettings):
     temperature_learning_rate: Scheduled[Weight] = 3e-4
     initial_temperature: Positive = 1.0
     target_entropy: Number = 0.0
+    critic_warmup_steps: Natural = 0
 
     def defaults(self, task: Task) -> dict[str, Any]:
         spaces = task.spaces
@@ -275,6 +291,11 @@ class SoftSettings(ReplaySettings):
 
 class SACSettings(OffPolicySettings, SoftSettings):
     learner = "tfrl.algorithms.sac:SAC"
+    supports = SoftSettings.supports | {"data"}
+
+    def inherited(self, parent: dict[str, Any]) -> dict[str, Any]:
+        own = {"algorithm.critic_warmup_steps": 4_000} if is_offline(parent["name"]) else {}
+        return super().inherited(parent) | own
 
     def defaults(self, task: Task) -> dict[str, Any]:
         # The temperature is in the units of the rewards, and normalised ones are small.
@@ -284,12 +305,12 @@ class SACSettings(OffPolicySettings, SoftSettings):
 
 class DQNSettings(OffPolicySettings):
     learner = "tfrl.algorithms.dqn:DQN"
-    supports = {"discrete", "critic", "memory", "noisy", "n_steps"}
+    supports = {"discrete", "critic", "memory", "noisy", "n_steps", "data"}
     prefers = {"optimizer.learning_rate": 1e-3, "optimizer.clip_norm": 10.0}
 
     batch_size: Count = 128
     updates_per_step: Positive = 0.25
-    tau: Scheduled[Annotated[Fraction, Field(gt=0)]] = 1.0
+    tau: Scheduled[Share] = 1.0
     n_steps: Annotated[Count, Field(le=1_000)] = 3
     target_every: Count = 100
     double: bool = True
@@ -318,7 +339,7 @@ class SILCRSettings(SoftSettings):
 
     batch_size: Annotated[Count, Field(multiple_of=2)] = 128
     warmup_steps: Natural = 10_240
-    tau: Scheduled[Annotated[Fraction, Field(gt=0)]] = 0.05
+    tau: Scheduled[Share] = 0.05
     expert_buffer_size: Annotated[Count, Mark.SHAPING] = 50_000
 
     def refusals(self, task: Task) -> Iterator[str]:
@@ -331,6 +352,62 @@ class SILCRSettings(SoftSettings):
         return super().bytes_held(task) | {"The expert buffer (algorithm.expert_buffer_size)": size}
 
 
+class CloningSettings(OfflineSettings):
+    """For those whose policy is fitted to the logged actions."""
+
+    passes: ClassVar[int]  # over the data
+    fewest_updates: ClassVar[int]
+
+    smoothing: Annotated[Share, Field(lt=1)] = 0.1
+
+    def defaults(self, task: Task) -> dict[str, Any]:
+        updates = self.passes * task.logged_steps / self.batch_size
+        updates = int(round(min(max(updates, self.fewest_updates), 500_000), -3))
+        is_small = task.logged_steps < 100_000
+        return {
+            "run.steps": updates,
+            "network.hidden": [128, 128] if is_small else [256, 256],
+            "network.layer_norm": bool(task.network.hidden),
+            "optimizer.learning_rate": 1e-3 if is_small else 5e-4,
+        }
+
+
+class BCSettings(CloningSettings):
+    learner = "tfrl.algorithms.bc:BC"
+    supports = OfflineSettings.supports - {"critic"} | {"memory"}
+    can_hold_out = True
+    passes, fewest_updates = 30, 3_000
+
+    def defaults(self, task: Task) -> dict[str, Any]:
+        own = {} if task.run.eval_episodes else {"run.eval_metric": f"-{HELD_OUT_LOSS}"}
+        return super().defaults(task) | own
+
+    def idle_keys(self, task: Task) -> dict[str, str]:
+        keys = "algorithm.gamma", "algorithm.normalize_rewards", "algorithm.clip_rewards"
+        return super().idle_keys(task) | dict.fromkeys(keys, "bc does not learn from rewards")
+
+    def search_space(self, task: Task) -> dict[str, Any]:
+        rate = super().search_space(task)["optimizer.learning_rate"]
+        return {"optimizer.learning_rate": rate, "optimizer.weight_decay": [0.0, 0.01, 0.1]}
+
+
+class IQLSettings(CloningSettings):
+    learner = "tfrl.algorithms.iql:IQL"
+    supports = OfflineSettings.supports | {"n_steps"}
+    passes, fewest_updates = 100, 10_000
+
+    expectile: Annotated[Share, Field(lt=1)] = 0.7
+    advantage_weight: Scheduled[Weight] = 3.0
+    tau: Scheduled[Share] = 0.02
+
+    def search_space(self, task: Task) -> dict[str, Any]:
+        own = {
+            "algorithm.expectile": [0.6, 0.7, 0.8, 0.9],
+            "algorithm.advantage_weight": [1, 3, 10],
+        }
+        return super().search_space(task) | own
+
+
 ALGORITHMS: dict[str, type[AlgorithmSettings]] = {
     "reinforce": ReinforceSettings,
     "a2c": A2CSettings,
@@ -340,6 +417,8 @@ ALGORITHMS: dict[str, type[AlgorithmSettings]] = {
     "dqn": DQNSettings,
     "sac": SACSettings,
     "silcr": SILCRSettings,
+    "bc": BCSettings,
+    "iql": IQLSettings,
 }
 FIRST_CHOICE = "ppo"  # it takes any env
 
@@ -351,6 +430,10 @@ def settings_class(name: str) -> type[AlgorithmSettings]:
         hint = f"{nearest(name, ALGORITHMS)} Name one of your own as module:Name."
         raise InputError(f"Unknown algorithm '{name}'. {hint}")
     return ALGORITHMS[name]
+
+
+def is_offline(name: str) -> bool:
+    return name in ALGORITHMS and ALGORITHMS[name].is_offline
 
 
 def spelt_plainly(name: object) -> str:

@@ -22,10 +22,16 @@ def explain(error: ErrorDetails, values: dict[str, Any]) -> tuple[yaml_text.KeyP
         case "extra_forbidden" if len(location) == 1 and "." in key:
             section, _, name = key.partition(".")
             return location, f"'{key}' has a dot. Write '{name}:', indented, under '{section}:'."
+        case _ if key == "data.action_space" and error["type"] != "value_error":
+            found = reprlib.repr(values["data"]["action_space"])
+            reason = "It should be {choices: N} or {low: NUMBER, high: NUMBER}"
         case "extra_forbidden":
             return location, _unknown_key(key, values)
         case "missing":
-            flags = {"env": "env.id (--env)", "algorithm": "algorithm.name (--algo)"}
+            flags = {
+                "env": "env.id (--env) or data.path (--data)",
+                "algorithm": "algorithm.name (--algo)",
+            }
             required = flags.get(key.removesuffix(".id").removesuffix(".name"), key)
             return location, f"The config has no {required}, which is required."
         case "value_error" if not key:

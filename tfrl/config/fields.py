@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import os
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
@@ -30,6 +31,7 @@ def _none_for_the_word(value: Any) -> Any:
     return None if _lower_case(value) in ("none", "") else value
 
 
+PathAsText = BeforeValidator(lambda x: os.fspath(x) if isinstance(x, os.PathLike) else x)
 AnyCase = BeforeValidator(_lower_case)
 OrNone = BeforeValidator(_none_for_the_word)
 
@@ -39,6 +41,7 @@ Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_a_fla
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_not_a_flag)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_a_flag)]
 Fraction = Annotated[float, Field(ge=0, le=1), BeforeValidator(_not_a_flag)]
+Share = Annotated[Fraction, Field(gt=0)]
 
 
 @dataclasses.dataclass(frozen=True)

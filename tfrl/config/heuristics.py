@@ -27,7 +27,11 @@ def dense_network(task: Task) -> dict[str, Any]:
 def learning_rate(task: Task, usual: float) -> float:
     """`usual` suits 64 units and 100,000 steps. Wider layers and longer runs take less."""
     width, length = max([64, *task.network.hidden]) / 64, max(task.run.steps / 100_000, 1)
-    rate = float(f"{usual / width**0.5 / min(length, 100) ** 0.25:.2g}")
+    return float(f"{usual / width**0.5 / min(length, 100) ** 0.25:.2g}")
+
+
+def policy_rate(task: Task, usual: float) -> float:
+    rate = learning_rate(task, usual)
     return min(rate, _FINE_TUNING_RATE) if task.run.init_from else rate
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
-from tfrl.config.fields import Count, Fraction, Mark, Natural, Positive, Scheduled, Section
+from tfrl.config.fields import Count, Fraction, Mark, Natural, Positive, Scheduled, Section, Share
 from tfrl.config.inputs import is_convolved
 from tfrl.config.sections import EnvSettings, NetworkSettings, OptimizerSettings, RunSettings
 from tfrl.errors import InputError, nearest
@@ -15,7 +15,17 @@ from tfrl.imports import import_callable
 from tfrl.runtime import start_tensorflow
 from tfrl.spaces import Spaces
 
-FEATURES = {"discrete", "continuous", "critic", "memory", "noisy", "n_steps", "devices", "cluster"}
+FEATURES = {
+    "discrete",
+    "continuous",
+    "critic",
+    "memory",
+    "noisy",
+    "n_steps",
+    "devices",
+    "cluster",
+    "data",
+}
 
 _BUFFER_BYTES = 4 * 2**30
 
@@ -31,6 +41,7 @@ class Task:
     spaces: Spaces
     time_limit: int | None
     replayed_step_bytes: int
+    logged_steps: int = 0
 
 
 class AlgorithmSettings(Section):
@@ -42,6 +53,8 @@ class AlgorithmSettings(Section):
     prefers: ClassVar[dict[str, Any]] = {}  # defaults by dotted key, laid over those of its bases
     whole_episodes: ClassVar[bool] = False
     reads_behaviour_log_prob: ClassVar[bool] = False
+    is_offline: ClassVar[bool] = False  # it learns from data alone, and its steps are updates
+    can_hold_out: ClassVar[bool] = False  # its learner's `loss` on other data ranks its policies
 
     name: str
     gamma: Fraction = 0.99
@@ -107,24 +120,18 @@ class OnPolicySettings(AlgorithmSettings):
         return super().search_space(task) | spread | {"optimizer.schedule": ["constant", "linear"]}
 
 
-class ReplaySettings(AlgorithmSettings):
-    trainer = "tfrl.trainers.off_policy:OffPolicyTrainer"
+class SampledSettings(AlgorithmSettings):
+    """For algorithms that learn from batches of stored transitions."""
+
     prefers = {
-        "env.count": 1,
         "network.hidden": [256, 256],
         "network.activation": "relu",
         "optimizer.clip_norm": 40.0,
         "optimizer.epsilon": 1e-8,
     }
 
-    rollout_steps: Count = 8
     batch_size: Count = 256
-    buffer_size: Annotated[Count, Mark.SHAPING] = 1_000_000
-    warmup_steps: Natural = 1_000
-    updates_per_step: Positive = 1.0
-    tau: Scheduled[Annotated[Fraction, Field(gt=0)]] = 0.005
     n_steps: Annotated[Count, Field(le=1_000)] = 1
-    held_noise_steps: Annotated[Positive, Field(ge=1), Mark.SHAPING] = 1.0
     sequence_steps: Annotated[Count, Field(multiple_of=2, le=10_000)] = 32
 
     def rows_in_batch(self, network: NetworkSettings) -> int:
@@ -133,17 +140,9 @@ class ReplaySettings(AlgorithmSettings):
             return self.batch_size
         return 2 * self.batch_size * (self.sequence_steps + self.n_steps) // self.sequence_steps
 
-    def defaults(self, task: Task) -> dict[str, Any]:
-        fitting = _BUFFER_BYTES // task.replayed_step_bytes
-        return {"algorithm.buffer_size": min(self.buffer_size, fitting)}
-
     def idle_keys(self, task: Task) -> dict[str, str]:
         own = {"algorithm.sequence_steps": "network.memory is none"}
         return super().idle_keys(task) | (own if task.network.memory == "none" else {})
-
-    def search_space(self, task: Task) -> dict[str, Any]:
-        own = {"algorithm.tau": [0.005, 0.02, 0.05], "algorithm.batch_size": [64, 128, 256]}
-        return super().search_space(task) | own
 
     def refusals(self, task: Task) -> Iterator[str]:
         if task.network.memory != "none" and self.batch_size % self.sequence_steps:
@@ -153,6 +152,52 @@ class ReplaySettings(AlgorithmSettings):
             )
         if task.network.shared:
             yield f"{self.name} has no value head to share a torso with. Leave network.shared off."
+
+    def bytes_held(self, task: Task) -> dict[str, int]:
+        size = 2 * self.steps_in_update(task) * task.spaces.step_bytes
+        return {"A batch (algorithm.batch_size)": size}
+
+    def steps_in_update(self, task: Task) -> int:
+        return self.rows_in_batch(task.network)
+
+
+class OfflineSettings(SampledSettings):
+    trainer = "tfrl.trainers.offline:OfflineTrainer"
+    supports = AlgorithmSettings.supports | {"data"}
+    # With its mean squashed, the policy can become either an actor-critic's or a soft one's.
+    prefers = {"network.squash_mean": True, "optimizer.schedule": "cosine"}
+    is_offline = True
+
+    def idle_keys(self, task: Task) -> dict[str, str]:
+        keys = "algorithm.rollout_steps", "env.delay_rewards", "env.resume_replay_steps"
+        return super().idle_keys(task) | dict.fromkeys(keys, f"{self.name} learns from data alone")
+
+
+class ReplaySettings(SampledSettings):
+    trainer = "tfrl.trainers.off_policy:OffPolicyTrainer"
+    prefers = {"env.count": 1}
+
+    rollout_steps: Count = 8
+    buffer_size: Annotated[Count, Mark.SHAPING] = 1_000_000
+    warmup_steps: Natural = 1_000
+    updates_per_step: Positive = 1.0
+    tau: Scheduled[Share] = 0.005
+    held_noise_steps: Annotated[Positive, Field(ge=1), Mark.SHAPING] = 1.0
+
+    def defaults(self, task: Task) -> dict[str, Any]:
+        fitting = _BUFFER_BYTES // task.replayed_step_bytes
+        return {"algorithm.buffer_size": min(self.buffer_size, fitting)}
+
+    def idle_keys(self, task: Task) -> dict[str, str]:
+        own = {"network.squash_mean": f"{self.name} has its own way to keep within bounds"}
+        return super().idle_keys(task) | own
+
+    def search_space(self, task: Task) -> dict[str, Any]:
+        own = {"algorithm.tau": [0.005, 0.02, 0.05], "algorithm.batch_size": [64, 128, 256]}
+        return super().search_space(task) | own
+
+    def refusals(self, task: Task) -> Iterator[str]:
+        yield from super().refusals(task)
         for leaf in task.spaces.actions:
             if not leaf.is_bounded.all():
                 yield (
@@ -161,18 +206,12 @@ class ReplaySettings(AlgorithmSettings):
                 )
         if self.buffer_size < (steps := task.env.count * self.rollout_steps):
             yield f"algorithm.buffer_size is {self.buffer_size}, below a rollout of {steps} steps."
+        if task.logged_steps and self.batch_size < 2:
+            yield "Half of each batch comes from the data, so algorithm.batch_size cannot be 1."
 
     def bytes_held(self, task: Task) -> dict[str, int]:
-        return {
-            "The replay buffer (algorithm.buffer_size)": self.buffer_size
-            * task.replayed_step_bytes,
-            "A batch (algorithm.batch_size)": 2
-            * self.steps_in_update(task)
-            * task.spaces.step_bytes,
-        }
-
-    def steps_in_update(self, task: Task) -> int:
-        return self.rows_in_batch(task.network)
+        size = self.buffer_size * task.replayed_step_bytes
+        return super().bytes_held(task) | {"The replay buffer (algorithm.buffer_size)": size}
 
 
 class OffPolicySettings(ReplaySettings):

@@ -3,7 +3,15 @@
 import re
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BeforeValidator, Field, JsonValue, TypeAdapter, field_validator
+import numpy as np
+from pydantic import (
+    BeforeValidator,
+    Field,
+    JsonValue,
+    TypeAdapter,
+    field_validator,
+    model_validator,
+)
 
 from tfrl.config.arguments import storable
 from tfrl.config.factories import Factory, is_by_key, is_factory
@@ -15,6 +23,7 @@ from tfrl.config.fields import (
     Natural,
     Number,
     OrNone,
+    PathAsText,
     Positive,
     Scheduled,
     Section,
@@ -22,6 +31,8 @@ from tfrl.config.fields import (
 )
 from tfrl.errors import nearest
 
+NO_ENV = "<no env>"  # the id in a run that has only data
+HELD_OUT_LOSS = "held_out_loss"
 ENCODERS = ("mlp", "nature_cnn", "impala_cnn")
 
 
@@ -77,6 +88,35 @@ class EvalEnvSettings(Section):
         return env.model_copy(update=given | {"kwargs": env.kwargs | self.kwargs})
 
 
+class ActionSpaceSettings(Section):
+    """Each is one number for all of the action's columns, or one for each."""
+
+    choices: Count | Annotated[list[Count], Field(min_length=1)] | None = None
+    low: Number | list[Number] | None = None
+    high: Number | list[Number] | None = None
+
+    @model_validator(mode="after")
+    def _choices_or_bounds(self) -> "ActionSpaceSettings":
+        low, high = (np.array(x if x is not None else np.nan) for x in (self.low, self.high))
+        if self.model_dump(exclude_none=True).keys() not in ({"choices"}, {"low", "high"}):
+            raise ValueError("Input should be {choices: N} or {low: NUMBER, high: NUMBER}")
+        if len({low.size, high.size} - {1}) > 1 or (low > high).any():
+            raise ValueError("Each low should have a high that is no lower")
+        return self
+
+
+Columns = Annotated[str, Field(min_length=1)] | Annotated[list[str], Field(min_length=1)]
+
+
+class DataSettings(Section):
+    path: Annotated[str | None, OrNone, PathAsText, Mark.CHANGEABLE] = None
+    action_space: ActionSpaceSettings | None = None
+    observation: Columns = "observation"
+    action: Columns = "action"
+    reward: str = "reward"
+    episode: str = "episode"
+
+
 class NetworkSettings(Section):
     hidden: Annotated[list[Count], Field(max_length=64)] = Field(default_factory=lambda: [64, 64])
     activation: Annotated[Literal["tanh", "relu", "elu", "gelu", "silu"], AnyCase] = "tanh"
@@ -95,6 +135,7 @@ class NetworkSettings(Section):
     noisy: bool = False
     sigma_init: Weight = 0.5
     log_std_init: Annotated[Number, Field(ge=-20, le=2)] = 0.0
+    squash_mean: bool = False
 
     @field_validator("memory", mode="before")
     @classmethod
@@ -164,7 +205,7 @@ class RunSettings(Section):
     target: Annotated[Number | None, OrNone, Mark.CHANGEABLE] = None
     trackers: Annotated[list[Literal["mlflow"]], Mark.INCIDENTAL] = Field(default_factory=list)
     checkpoint_seconds: Annotated[Weight, Mark.INCIDENTAL] = 300.0
-    init_from: Annotated[str | None, OrNone] = None
+    init_from: Annotated[str | None, OrNone, PathAsText] = None
     device: Annotated[Any, Mark.INCIDENTAL] = "cpu"
     jit: Annotated[bool, Mark.CHANGEABLE] = True
     deterministic: Annotated[bool, Mark.CHANGEABLE] = False
@@ -180,11 +221,6 @@ class RunSettings(Section):
         if any(str(name).lower() != "mlflow" for name in names):
             raise ValueError("The only tracker is mlflow")
         return ["mlflow"] if names else []
-
-    @field_validator("init_from", mode="before")
-    @classmethod
-    def _path_as_text(cls, path: Any) -> Any:
-        return path.__fspath__() if hasattr(path, "__fspath__") else path
 
     @field_validator("cluster")
     @classmethod
@@ -208,6 +244,15 @@ class RunSettings(Section):
     @property
     def metric(self) -> Metric:
         return Metric(self.eval_metric.removeprefix("-"), -1 if self.eval_metric[0] == "-" else 1)
+
+    @property
+    def holds_out(self) -> bool:
+        """Whether the loss on a part of the data stands in for evaluation."""
+        return self.metric.key == HELD_OUT_LOSS and not self.eval_episodes
+
+    @property
+    def is_scored(self) -> bool:
+        return bool(self.eval_episodes) or self.holds_out
 
     @property
     def devices(self) -> list[str]:

@@ -9,6 +9,8 @@ from tfrl.config.algorithms import settings_class, spelt_plainly
 from tfrl.config.fields import Mark, Section
 from tfrl.config.rules import AlgorithmSettings
 from tfrl.config.sections import (
+    NO_ENV,
+    DataSettings,
     EnvSettings,
     EvalEnvSettings,
     NetworkSettings,
@@ -23,6 +25,7 @@ class Config(Section):
 
     env: EnvSettings
     eval_env: EvalEnvSettings = Field(default_factory=EvalEnvSettings)
+    data: DataSettings = Field(default_factory=DataSettings)
     algorithm: SerializeAsAny[AlgorithmSettings]
     network: NetworkSettings = Field(default_factory=NetworkSettings)
     optimizer: OptimizerSettings = Field(default_factory=OptimizerSettings)
@@ -31,6 +34,11 @@ class Config(Section):
     @property
     def evaluation_env(self) -> EnvSettings:
         return self.eval_env.over(self.env)
+
+    @property
+    def subject(self) -> str:
+        """What the run learns from, as messages name it."""
+        return str(self.data.path) if self.algorithm.is_offline else self.env.id
 
     def keys_marked(self, *marks: Mark) -> set[str]:
         fields = {
@@ -41,7 +49,12 @@ class Config(Section):
     @model_validator(mode="before")
     @classmethod
     def _of_this_version(cls, values: Any) -> Any:
-        return upgraded(values) if isinstance(values, dict) else values
+        if not isinstance(values, dict):
+            return values
+        env, data = values.get("env") or {}, values.get("data")
+        if isinstance(env, dict) and isinstance(data, dict) and data.get("path"):
+            values = values | {"env": {"id": NO_ENV} | env}
+        return upgraded(values)
 
     @field_validator("algorithm", mode="before")
     @classmethod

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+import tensorflow as tf
 
+from tfrl.config.settings import Config
 from tfrl.leaves import MASK
 from tfrl.networks.torso import EPISODE_START, PICKED
 from tfrl.types import Arrays
@@ -55,6 +57,12 @@ class Window:
     n_steps: int = 1
     sequence_steps: int = 0
 
+    @classmethod
+    def of(cls, config: Config) -> "Window":
+        settings: Any = config.algorithm
+        has_memory = config.network.memory != "none"
+        return cls(settings.gamma, settings.n_steps, settings.sequence_steps * has_memory)
+
     @property
     def learnt(self) -> int:
         """How many transitions come of each row that is drawn."""
@@ -99,6 +107,11 @@ class Window:
         }
         starts = _flat(~np.roll(is_step, 1, axis=-1))
         return inputs | {EPISODE_START: starts, PICKED: times.astype(np.int32)}
+
+
+def joined(*blocks: Transitions) -> Transitions:
+    """Blocks of batches `[U, N, ...]` as one, with larger batches."""
+    return tf.nest.map_structure(lambda *parts: np.concatenate(parts, axis=1), *blocks)
 
 
 def _pick(values: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 from tfrl import imports
 from tfrl.config.arguments import as_given
 from tfrl.config.factories import path_and_arguments
-from tfrl.config.sections import EnvSettings
+from tfrl.config.sections import NO_ENV, EnvSettings
 from tfrl.envs import atari
 from tfrl.envs.graph.interface import GraphEnv
 from tfrl.errors import InputError, import_extra, missing_extra, nearest
@@ -66,7 +66,7 @@ class EnvFactory:
             )
         self.settings = settings
         self.make = make
-        self.spec = spec or (None if make else _find_spec(settings.id))
+        self.spec = spec or (None if make or settings.id == NO_ENV else _find_spec(settings.id))
         self._made = weakref.WeakValueDictionary[int, gym.Env]()  # by id
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -97,6 +97,8 @@ class EnvFactory:
         self._made = other._made
 
     def __call__(self, **kwargs: Any) -> gym.Env:
+        if self.settings.id == NO_ENV:
+            raise InputError("This run learnt from data alone. Name an env to play, with --env.")
         try:
             env = self._bare_env(as_given(self.settings.kwargs) | kwargs)
             for wrapper in self.settings.wrappers:

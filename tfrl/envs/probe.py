@@ -46,6 +46,7 @@ class EnvFacts:
     uses_global_generators: bool = False
     stacked: tuple[str, ...] = ()  # the images that are stacks of the latest frames
     wrappers_left_out: tuple[str, ...] = ()  # of the export, though a policy depends on them
+    logged_steps: int = 0  # in the run's data
 
     @property
     def replayed_step_bytes(self) -> int:

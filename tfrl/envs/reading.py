@@ -26,7 +26,7 @@ def write_observation(spaces: Spaces, observation: Any, out: Arrays, row: int) -
         try:
             value = leaf.pick(observation) if leaf.path else observation
             if not isinstance(value, np.ndarray | np.generic) or value.shape != leaf.shape:
-                value = _reshaped(value, leaf)
+                value = reshaped(value, leaf)
             check_dtype(value, leaf)
             out[leaf.name][row] = value
         except BadValue as error:
@@ -147,7 +147,7 @@ def check_dtype(values: Any, leaf: Leaf) -> None:
         )
 
 
-def _reshaped(value: Any, leaf: Leaf) -> np.ndarray:
+def reshaped(value: Any, leaf: Leaf) -> np.ndarray:
     array = np.asarray(value)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"it is {value!r}, not numbers")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import gymnasium as gym
 import numpy as np
 
+from tfrl.config.sections import NO_ENV
 from tfrl.envs import reading
 from tfrl.envs.probe import random_actions
 from tfrl.envs.steps import Steps
@@ -26,10 +27,15 @@ log = logging.getLogger("tfrl")
 Player = Callable[[Steps, np.ndarray, Any], tuple[Arrays, Any]]
 
 
+def spaces_advice(trained_on: str) -> str:
+    return " Its spaces came from its data. Train it with --env." * (trained_on == NO_ENV)
+
+
 def policy_player(policy: "Policy", spaces: Spaces, stochastic: bool) -> Player:
     """`spaces` are the env's."""
     if difference := policy._spaces.difference(spaces):
-        raise InputError(f"The policy does not fit this env: {difference}.")
+        advice = spaces_advice(policy.metadata["env"]["id"])
+        raise InputError(f"The policy does not fit this env: {difference}.{advice}")
     ours, theirs = ([*x.observations, *x.actions] for x in (policy._spaces, spaces))
     for leaf, other in zip(ours, theirs, strict=True):
         if leaf.kind == "discrete" and (leaf.low != other.low).any():

@@ -20,6 +20,7 @@ from tfrl.envs.vector.sync import SyncGroup
 from tfrl.errors import InputError
 from tfrl.evaluation import video as videos
 from tfrl.evaluation.players import Passthrough, policy_player, rule_player
+from tfrl.evaluation.recording import Recording
 from tfrl.evaluation.scoring import Evaluation, envs_to_open, group_spec, score
 from tfrl.seeds import borrowed_global_generators
 
@@ -40,6 +41,7 @@ def evaluate_on(
     stochastic: bool,
     max_steps: int | None = None,
     video: Path | None = None,
+    recording: Recording | None = None,
 ) -> Evaluation:
     if isinstance(env, gym.Env) and overrides:
         raise InputError(f"An env that is already made cannot be given {min(overrides)}.")
@@ -65,6 +67,8 @@ def evaluate_on(
             facts = inspect(envs[0], factory)
         spaces, limit = facts.spaces, max_steps or facts.time_limit or RunSettings().eval_max_steps
         record = stack.enter_context(videos.recording(video, envs[0])) if video else lambda: None
+        if recording:
+            envs = [recording.watch(env, spaces) for env in envs]
         if _is_policy(policy):
             spaces = spaces.without(policy._spaces.critic_only)
             player = policy_player(policy, spaces, stochastic)

@@ -34,31 +34,38 @@ def read_curve(folder: RunFolder, tag: str = "episode/return") -> tuple[list[int
 
 
 def plot(groups: Mapping[str, Sequence[RunFolder]], path: Path) -> None:
-    """One panel for each env. A line is the mean over seeds, and its band their whole range."""
+    """A panel for each env, and another for its offline runs, which play only to be evaluated.
+
+    A line is the mean over seeds, and its band their whole range.
+    """
     from matplotlib.figure import Figure
     from matplotlib.ticker import EngFormatter
 
-    env_of = {name: runs[0].read_config().env.id for name, runs in groups.items()}
-    envs = list(dict.fromkeys(env_of.values()))
+    configs = {name: runs[0].read_config() for name, runs in groups.items()}
+    panel_of = {name: (x.env.id, x.algorithm.is_offline) for name, x in configs.items()}
+    envs = list(dict.fromkeys(panel_of.values()))
     columns = min(len(envs), 3)
     rows = -(-len(envs) // columns)
     figure = Figure((max(4.2 * columns, 6.5), 3.6 * rows), layout="constrained")
     panels = {env: figure.add_subplot(rows, columns, n + 1) for n, env in enumerate(envs)}
     for name, runs in groups.items():
-        curves = [curve for curve in map(read_curve, runs) if curve[0]]
+        env, is_offline = panel_of[name]
+        tag = "eval/return" if is_offline else "episode/return"
+        curves = [curve for run in runs if (curve := read_curve(run, tag))[0]]
         if not curves:
             continue
         grid = np.linspace(min(x[0] for x, _ in curves), min(x[-1] for x, _ in curves), 200)
         returns = np.array([np.interp(grid, *curve) for curve in curves])
-        label = f"{name.removeprefix(env_of[name]).strip()} (n={len(curves)})"
-        panel = panels[env_of[name]]
+        label = f"{name.removeprefix(env).strip()} (n={len(curves)})"
+        panel = panels[env, is_offline]
         [line] = panel.plot(grid, returns.mean(axis=0), label=_literal(label))
         panel.fill_between(
             grid, returns.min(0), returns.max(0), color=line.get_color(), alpha=0.2, lw=0
         )
         panel.legend(frameon=False, fontsize="small")
-    for env, panel in panels.items():
-        panel.set(title=_literal(env), xlabel="env steps", ylabel="training return")
+    for (env, is_offline), panel in panels.items():
+        x, y = ("updates", "evaluation") if is_offline else ("env steps", "training")
+        panel.set(title=_literal(env), xlabel=x, ylabel=f"{y} return")
         panel.xaxis.set_major_formatter(EngFormatter(sep=""))
         panel.spines[["top", "right"]].set_visible(False)
         panel.grid(alpha=0.25)

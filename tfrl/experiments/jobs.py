@@ -21,6 +21,7 @@ from tfrl.config.versions import versioned
 from tfrl.errors import InputError
 from tfrl.experiments import job as program
 from tfrl.experiments.display import JobsDisplay
+from tfrl.planning.defaults import given_keys
 from tfrl.planning.plan import Plan
 from tfrl.runs.folder import RunFolder
 from tfrl.runs.metrics_table import Row, read_rows
@@ -66,7 +67,7 @@ def run_jobs(
             while True:
                 while len(running) < at_once and (job := next(jobs, None)):
                     running.append(_Process(job, plan, max(core_count() // at_once, 1)))
-                    display.add(job.name, job.config.run.steps)
+                    display.add(job.name, total_steps(plan, job))
                 if not running:
                     return
                 time.sleep(_POLL_SECONDS)
@@ -151,3 +152,8 @@ class _Process:
                 is_notice = re.match(r"Step [\d,]+: ", line)
                 if line and not self._kill_at and (self.job.tells_notices or not is_notice):
                     log.warning(f"{self.job.name}: {line}")
+
+
+def total_steps(plan: Plan, job: Job) -> int:
+    """A default may depend on the data."""
+    return given_keys(job.config).get("run.steps", plan.config.run.steps)

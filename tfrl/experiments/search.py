@@ -16,7 +16,7 @@ from sqlalchemy import URL
 from tfrl.config.loading import dotted, load_config
 from tfrl.config.settings import Config
 from tfrl.errors import InputError
-from tfrl.experiments.jobs import Job, run_jobs
+from tfrl.experiments.jobs import Job, run_jobs, total_steps
 from tfrl.experiments.space import Space
 from tfrl.planning.plan import Plan
 from tfrl.runs.folder import RunFolder
@@ -141,9 +141,10 @@ class Search:
         trial, metric = self._running[job], self._metric
         reported = self._study.get_trials(deepcopy=False)[trial.number].intermediate_values
         scores = [(row["step"], row[metric.tag]) for row in rows if metric.tag in row]
-        stage = min(int(_STAGES * scores[-1][0] / job.config.run.steps), _STAGES) if scores else 0
+        steps = total_steps(self._plan, job)
+        stage = min(int(_STAGES * scores[-1][0] / steps), _STAGES) if scores else 0
         for earlier in range(1, stage + 1):
-            end = (earlier + 1) * job.config.run.steps / _STAGES
+            end = (earlier + 1) * steps / _STAGES
             so_far = [metric.sign * score for step, score in scores if step < end]
             if so_far and earlier not in reported:
                 trial.report(metric.sign * max(so_far), earlier)

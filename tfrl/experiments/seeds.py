@@ -59,7 +59,7 @@ def train_seeds(
     check_jobs(plan)
     folder = RunFolder.unused(out) if number_if_taken else folder
     log.info(
-        f"Training {config.algorithm.name} on {config.env.id} for {len(seeds)} seeds, in "
+        f"Training {config.algorithm.name} on {plan.config.subject} for {len(seeds)} seeds, in "
         f"{folder.path}"
     )
     announce(plan, of_machine=False)

@@ -12,7 +12,7 @@ import optuna
 
 from tfrl.config import yaml_text
 from tfrl.config.loading import load_config
-from tfrl.config.sections import Metric
+from tfrl.config.sections import NO_ENV, Metric
 from tfrl.config.settings import Config
 from tfrl.config.versions import versioned
 from tfrl.envs.factory import Callables
@@ -74,7 +74,8 @@ def tune(
     check_jobs(plan)
     config = plan.config
     if not config.run.eval_episodes:
-        raise InputError("A search ranks its trials by evaluation, and run.eval_episodes is 0.")
+        cause = "there is no env" if config.env.id == NO_ENV else "run.eval_episodes is 0"
+        raise InputError(f"A search ranks its trials by playing them, and {cause}.")
     default = config.algorithm.search_space(task_of(config, plan.facts))
     searched = Space(default if space is None else space, request, config)
 

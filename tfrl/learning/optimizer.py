@@ -43,6 +43,8 @@ class Optimizer(Stored):
                 self.learning_rate, settings.decay, settings.momentum, settings.epsilon**2
             )
         self._keras.build(self.variables)
+        step = self._keras.update_step
+        self._keras.update_step = lambda gradient, x, _: step(gradient, x, self._rates[id(x)])
 
     def learning_rate(self) -> tf.Tensor:
         return schedules.learning_rate(self._rate, self._settings.schedule, self._context.counters)
@@ -94,12 +96,16 @@ class Optimizer(Stored):
             limit = tf.maximum(schedules.current(settings.clip_norm, counters), 1e-30)
             shrink = limit / tf.maximum(norm, limit)
             gradients = [gradient * shrink for gradient in gradients]
+        self._rates = self._rate_by_variable()
         if settings.weight_decay:  # decoupled (arXiv 1711.05101)
-            share = self.learning_rate() * schedules.current(settings.weight_decay, counters)
+            decay = schedules.current(settings.weight_decay, counters)
             for variable in filter(_is_matrix, self.variables):
-                variable.assign_sub(share * variable.value)
+                variable.assign_sub(self._rates[id(variable.value)] * decay * variable.value)
         self._keras.apply(gradients, self.variables)
         return norm
+
+    def _rate_by_variable(self) -> dict[int, tf.Tensor]:
+        return dict.fromkeys((id(x.value) for x in self.variables), self.learning_rate())
 
     def _loss_gradients(self, loss: Any, network: Any, batch: Any, weights: tf.Tensor) -> Gradients:
         with tf.GradientTape() as tape:
@@ -142,6 +148,33 @@ class Optimizer(Stored):
         pairs = zip(found, variables, strict=True)
         dense = [tf.zeros_like(v) if x is None else tf.convert_to_tensor(x) for x, v in pairs]
         return dense, loss, metrics
+
+
+class ActorOptimizer(Optimizer):
+    """Its network stands still for `algorithm.critic_warmup_steps`, but for any `critic` in it,
+    which also takes any `algorithm.critic_learning_rate`.
+    """
+
+    def __init__(
+        self,
+        context: Context,
+        network: Any,
+        learning_rate: float | None = None,
+        critic: Sequence[keras.Layer] = (),
+    ) -> None:
+        super().__init__(context, network, learning_rate)
+        self._critic = _trainable(critic)
+        self._algorithm: Any = context.config.algorithm
+
+    def learning_rate(self) -> tf.Tensor:
+        rate, start = super().learning_rate(), self._context.settings.critic_warmup_steps
+        return tf.where(self._context.counters.steps < start, 0.0, rate) if start else rate
+
+    def _rate_by_variable(self) -> dict[int, tf.Tensor]:
+        own = self._algorithm.critic_learning_rate
+        own = self._rate if own is None else own
+        rate = schedules.learning_rate(own, self._settings.schedule, self._context.counters)
+        return super()._rate_by_variable() | {id(x.value): rate for x in self._critic}
 
 
 def _is_matrix(variable: keras.Variable) -> bool:

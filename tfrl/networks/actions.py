@@ -30,6 +30,8 @@ class ActionCodec:
         self.continuous_size = spaces.continuous_size
         self.size = len(self.parts) + self.continuous_size
         self.output_size = sum(self.parts) + self.continuous_size
+        bounded = [leaf.is_bounded.ravel() for leaf in spaces.continuous_actions]
+        self.is_bounded = np.concatenate([np.zeros(sum(self.parts), bool), *bounded])  # by output
 
     def split(self, action: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The int32 discrete parts `[..., parts]`, and the continuous entries."""
@@ -108,8 +110,7 @@ class ActionCodec:
             is_whole = leaf.is_float or (values == np.round(values)).all()
             if not (is_whole and ((leaf.low <= stored) & (stored <= leaf.high)).all()):
                 raise InputError(f"'{leaf.name}' is {values}, which is outside its space.")
-            centre, reach = _centre_and_reach(leaf) if leaf.kind == "box" else (leaf.low, 1.0)
-            reach = np.where(reach > 0, reach, 1.0)  # an entry whose bounds are equal has one value
+            centre, reach = leaf.action_scale
             pieces.append(np.ravel((values - centre) / reach))
             log_stretch += np.log(reach).sum()
         return np.concatenate(pieces).astype(np.float32), float(log_stretch)
@@ -136,20 +137,8 @@ def _discrete_in_env_units(index: tf.Tensor, leaf: Leaf) -> tf.Tensor:
 
 def _continuous_in_env_units(values: tf.Tensor, leaf: Leaf) -> tf.Tensor:
     work = "float32" if leaf.dtype in (np.float16, np.float32) else "float64"
-    low, high, centre, reach = (x.astype(work) for x in (*_bounds(leaf), *_centre_and_reach(leaf)))
+    low, high, centre, reach = (x.astype(work) for x in (*leaf.finite_bounds, *leaf.action_scale))
     values = ops.cast(values, work) * reach + centre
     if not leaf.is_float:
         values = ops.round(values)
     return ops.cast(ops.minimum(ops.maximum(values, low), high), leaf.dtype.name)
-
-
-def _bounds(leaf: Leaf) -> list[np.ndarray]:
-    largest = float(np.finfo(leaf.dtype).max) if leaf.is_float else 2.0**53
-    return [np.clip(x.astype(np.float64), -largest, largest) for x in (leaf.low, leaf.high)]
-
-
-def _centre_and_reach(leaf: Leaf) -> tuple[Any, Any]:
-    low, high = _bounds(leaf)
-    # An integer at either bound gets as wide a stretch of [-1, 1] as any other.
-    reach = high / 2 - low / 2 + (0.0 if leaf.is_float else 0.5)
-    return np.where(leaf.is_bounded, low / 2 + high / 2, 0.0), np.where(leaf.is_bounded, reach, 1.0)

@@ -59,6 +59,9 @@ class ActorCritic(PolicyNetwork):
         own = self.value_torso.initial_memory(count) if self.value_torso else {}
         return super().initial_memory(count) | own
 
+    def critic_layers(self) -> list[keras.Layer]:
+        return [self.value_head, *([self.value_torso] if self.value_torso else [])]
+
     def dense_layers(self) -> list[keras.Layer]:
         own = self.value_torso.hidden if self.value_torso else []
         return [*super().dense_layers(), *reversed(own), self.value_head]

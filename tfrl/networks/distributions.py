@@ -4,7 +4,7 @@ import math
 
 import tensorflow as tf
 
-from tfrl.networks.actions import ActionCodec, join_last
+from tfrl.networks.actions import FORBIDDEN, ActionCodec, join_last
 
 
 class ActionDistribution:
@@ -33,6 +33,21 @@ class ActionDistribution:
                 _log_density((continuous - self.mean) * tf.exp(-self.log_std), self.log_std)
             )
         return tf.reduce_sum(join_last(terms), axis=-1)
+
+    def smoothed_log_prob(self, action: tf.Tensor, smoothing: float) -> tf.Tensor:
+        """The mean `log_prob` if each choice were redrawn among the allowed with this chance, and
+        each continuous entry had noise of this spread. A fit to it never becomes certain.
+        """
+        log_prob = self.log_prob(action)
+        if self._codec.parts:
+            allowed = tf.cast(self.logits > FORBIDDEN / 2, tf.float32)
+            uniform = allowed / tf.reduce_sum(allowed, axis=-1, keepdims=True)
+            taken = tf.one_hot(self._codec.split(action)[0], self.logits.shape[-1])
+            shifted = (uniform - taken) * tf.nn.log_softmax(self.logits)
+            log_prob += smoothing * tf.reduce_sum(shifted, axis=[-2, -1])
+        if self._codec.continuous_size:
+            log_prob -= 0.5 * smoothing**2 * tf.reduce_sum(tf.exp(-2 * self.log_std), axis=-1)
+        return log_prob
 
     def entropy(self) -> tf.Tensor:
         """The entropy before any clipping or squashing."""

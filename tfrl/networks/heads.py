@@ -58,6 +58,7 @@ class StochasticHead(Head):
 
     def attach(self, policy: keras.Model) -> None:
         super().attach(policy)
+        self._is_squashed = self.codec.is_bounded & self._settings.squash_mean
         size, start = self.codec.continuous_size, self._settings.log_std_init
         self.log_std = (
             policy.add_weight((size,), keras.initializers.Constant(start)) if size else 0.0
@@ -66,13 +67,21 @@ class StochasticHead(Head):
     def make_layer(self, size: int) -> keras.Layer:
         return dense(self._settings, size, 0.01)
 
+    def act(self, outputs: tf.Tensor) -> tf.Tensor:
+        return self._centre(outputs)
+
     def explore(self, outputs: tf.Tensor, noise: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
         gumbel, normal = self.codec.split_outputs(noise)
-        return outputs + join_last([gumbel, tf.exp(self.log_std) * normal])
+        return self._centre(outputs) + join_last([gumbel, tf.exp(self.log_std) * normal])
 
     def distribution(self, outputs: tf.Tensor, mask: tf.Tensor | None) -> ActionDistribution:
-        logits, mean = self.codec.split_outputs(outputs)
+        logits, mean = self.codec.split_outputs(self._centre(outputs))
         return ActionDistribution(self.codec, logits, mean, tf.identity(self.log_std), mask)
+
+    def _centre(self, outputs: tf.Tensor) -> tf.Tensor:
+        if not self._is_squashed.any():
+            return outputs
+        return keras.ops.where(self._is_squashed, keras.ops.tanh(outputs), outputs)
 
 
 class SquashedHead(Head):

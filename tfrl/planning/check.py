@@ -41,13 +41,14 @@ def check(settings: EnvSettings) -> Findings:
     spaces = facts.spaces
     request = {"env": settings.model_dump(exclude_unset=True)}
     configs, refusals = {}, {}
-    for name in ALGORITHMS:
+    online = [name for name, rules in ALGORITHMS.items() if not rules.is_offline]
+    for name in online:
         try:
             configs[name] = resolve(load_config(request, {"algorithm.name": name}), factory, facts)
             check_limits(configs[name], factory, facts)
         except InputError as refusal:
             refusals[name] = str(refusal)
-    if len(refusals) == len(ALGORITHMS):
+    if len(refusals) == len(online):
         raise InputError(refusals[FIRST_CHOICE])
 
     rate, states = _play(factory, facts)
@@ -64,7 +65,7 @@ def check(settings: EnvSettings) -> Findings:
         ("speed", f"{rate:,.0f} steps a second, for one env with random actions"),
         ("backend", backend),
         ("exact resume", "yes" if exact else "no: episodes will restart when a run resumes"),
-        ("algorithms", ", ".join(name for name in ALGORITHMS if name not in refusals)),
+        ("algorithms", ", ".join(name for name in online if name not in refusals)),
         *((f"not {name}", reason) for name, reason in refusals.items()),
     ]
     return Findings(rows, *_ask_gymnasium(factory, facts))

@@ -6,8 +6,9 @@ from typing import Any
 from tfrl.config import factories, inputs
 from tfrl.config.loading import dotted, load_config
 from tfrl.config.rules import Task
-from tfrl.config.sections import NetworkSettings
+from tfrl.config.sections import NO_ENV, NetworkSettings
 from tfrl.config.settings import Config
+from tfrl.datasets import formats
 from tfrl.envs.factory import EnvFactory
 from tfrl.envs.probe import EnvFacts
 from tfrl.errors import InputError, nearest
@@ -39,7 +40,9 @@ def with_defaults(config: Config, defaults: dict[str, Any]) -> Config:
 
 def task_of(config: Config, facts: EnvFacts) -> Task:
     sections = config.env, config.network, config.optimizer, config.run
-    return Task(*sections, facts.spaces, facts.time_limit, facts.replayed_step_bytes)
+    return Task(
+        *sections, facts.spaces, facts.time_limit, facts.replayed_step_bytes, facts.logged_steps
+    )
 
 
 def resolve(
@@ -70,8 +73,9 @@ def uses_convolutions(config: Config) -> bool:
 
 
 def absolute_paths(config: Config) -> dict[str, Any]:
-    """The keys that name code, such that it is found from any working directory."""
-    return {
+    """The keys that name code or data, such that they are found from any working directory."""
+    data = {"data.path": formats.absolute(config.data.path)} if config.data.path else {}
+    return data | {
         key: list(map(factories.absolute, x)) if isinstance(x, list) else factories.absolute(x)
         for key, x in dotted(config.model_dump()).items()
         if x and key in _CODE_KEYS
@@ -110,6 +114,8 @@ def _fitting_encoder(leaf: Leaf) -> str:
 
 def _from_env(config: Config, factory: EnvFactory, facts: EnvFacts) -> dict[str, Any]:
     chosen: dict[str, Any] = {}
+    if config.env.id == NO_ENV:
+        chosen["run.eval_episodes"] = 0
     if factory.is_atari:
         chosen["algorithm.clip_rewards"] = True
     if any(inputs.is_convolved(leaf, config.network) for leaf in facts.spaces.observations):
@@ -134,7 +140,9 @@ def _normalization(config: Config, facts: EnvFacts) -> dict[str, Any]:
 def _from_other_keys(config: Config) -> dict[str, Any]:
     chosen: dict[str, Any] = {
         "run.log_every": min(max(config.run.steps // 100, 100), 50_000),
-        "run.eval_every": max(config.run.steps // 10, 2_000),
+        "run.eval_every": max(
+            config.run.steps // 10, 100 if config.algorithm.is_offline else 2_000
+        ),
     }
     if config.optimizer.name == "rmsprop":
         chosen |= {"optimizer.decay": 0.99, "optimizer.momentum": 0.0}

@@ -34,6 +34,7 @@ def probe_eval_env(config: Config, factory: EnvFactory, training: EnvFacts) -> E
 
 def check_evaluation(config: Config, factory: EnvFactory, facts: EnvFacts) -> None:
     run = config.run
+    can_hold_out = run.holds_out and config.algorithm.can_hold_out
     users = {
         "run.video": run.video,
         "run.eval_metric": run.eval_metric != "return",
@@ -41,11 +42,11 @@ def check_evaluation(config: Config, factory: EnvFactory, facts: EnvFacts) -> No
         "run.target": run.target is not None,
     }
     for key in filter(users.get, users):
-        if not run.eval_episodes:
+        if not (run.eval_episodes or (can_hold_out and key != "run.video")):
             raise InputError(f"{key} needs evaluations, and run.eval_episodes is 0.")
         if not run.eval_every and key in ("run.patience", "run.target"):
             raise InputError(f"{key} needs evaluations before the end, and run.eval_every is 0.")
-    if run.metric.key != "return":
+    if run.metric.key != "return" and not can_hold_out:
         spec = group_spec(factory.settings.id, facts.spaces, 1, run.eval_max_steps)
         with contextlib.closing(SyncGroup.make(factory, spec)) as group:
             info = score(random_player(facts.spaces), group, range(1)).info

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tfrl.config import heuristics, inputs
 from tfrl.config.loading import dotted, load_config
 from tfrl.config.rules import Task
+from tfrl.config.sections import NO_ENV
 from tfrl.planning.defaults import given_keys, resolve, task_of
 from tfrl.planning.plan import Plan
 
@@ -39,7 +40,11 @@ def _idle_keys(task: Task, has_actors: bool) -> dict[str, str]:
         ("network.activation network.layer_norm", not network.hidden, "network.hidden is empty"),
         ("network.memory_size", network.memory == "none", "network.memory is none"),
         ("network.sigma_init", not network.noisy, "network.noisy is false"),
-        ("network.log_std_init", not task.spaces.continuous_size, "no action is continuous"),
+        (
+            "network.log_std_init network.squash_mean",
+            not task.spaces.continuous_size,
+            "no action is continuous",
+        ),
         ("network.sigma_init network.log_std_init", run.init_from, "run.init_from has the weights"),
         (
             "network.normalize_observations",
@@ -51,10 +56,8 @@ def _idle_keys(task: Task, has_actors: bool) -> dict[str, str]:
             not heuristics.has_images(task),
             "no image gets an encoder or a torso",
         ),
-        (
-            "run.eval_every run.eval_seed run.eval_max_steps",
-            not run.eval_episodes,
-            "run.eval_episodes is 0",
-        ),
+        ("run.eval_every", not run.is_scored, "run.eval_episodes is 0"),
+        ("run.eval_seed run.eval_max_steps", not run.eval_episodes, "run.eval_episodes is 0"),
+        ("env.count env.backend", env.id == NO_ENV, "there is no env"),
     ]
     return {key: reason for keys, is_idle, reason in rules if is_idle for key in keys.split()}

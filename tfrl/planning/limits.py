@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from tfrl.config import inputs
 from tfrl.config.algorithms import ALGORITHMS
 from tfrl.config.loading import dotted
-from tfrl.config.rules import ReplaySettings
+from tfrl.config.rules import SampledSettings
+from tfrl.config.sections import NO_ENV
 from tfrl.config.settings import Config
 from tfrl.envs.factory import EnvFactory
 from tfrl.envs.probe import EnvFacts
 from tfrl.errors import InputError
 from tfrl.leaves import NATURE_CNN_SMALLEST_SIDE, shorter_side
-from tfrl.planning.defaults import task_of
+from tfrl.planning.defaults import given_keys, task_of
 from tfrl.planning.memory import check_memory
 from tfrl.spaces import Spaces
 
@@ -31,6 +32,35 @@ def check_limits(config: Config, factory: EnvFactory, facts: EnvFacts) -> None:
     ):
         raise InputError(refusal)
     check_memory(config.algorithm, task)
+
+
+def check_data(config: Config) -> None:
+    """What can be told before the data are read."""
+    settings, has_env = config.algorithm, config.env.id != NO_ENV
+    name = settings.name
+    if not config.data.path:
+        for key in config.data.model_dump(exclude_defaults=True):
+            raise InputError(f"data.{key} is set, but there is no data.path (--data).")
+        if settings.is_offline:
+            raise InputError(f"{name} learns from logged episodes. Name them with --data.")
+    elif "data" not in settings.supports:
+        able = ", ".join(other for other, rules in ALGORITHMS.items() if "data" in rules.supports)
+        raise InputError(
+            f"{name} cannot learn from data.path. Use one of {able}. To start {name} from logs, "
+            "clone them and name that run in run.init_from."
+        )
+    if not has_env and not settings.is_offline:
+        raise InputError(f"{name} plays an env as well as reading data. Name it with --env.")
+    wanting = [
+        f"env.{key}"
+        for key in ("kwargs", "wrappers", "max_episode_steps")
+        if getattr(config.env, key)
+    ]
+    wanting += ["eval_env"] * config.eval_env.is_given
+    if "run.eval_episodes" in given_keys(config) and config.run.eval_episodes:
+        wanting.append("run.eval_episodes")
+    if wanting and not has_env:
+        raise InputError(f"{wanting[0]} needs an env. Name it with --env.")
 
 
 def _length_refusals(config: Config) -> Iterator[str]:
@@ -84,7 +114,10 @@ def _network_refusals(config: Config, spaces: Spaces) -> Iterator[str]:
 
 def _algorithm_refusals(config: Config, facts: EnvFacts) -> Iterator[str]:
     settings, network, run, spaces = config.algorithm, config.network, config.run, facts.spaces
-    name, looks_ahead = settings.name, isinstance(settings, ReplaySettings) and settings.n_steps > 1
+    name, looks_ahead = (
+        settings.name,
+        isinstance(settings, SampledSettings) and settings.n_steps > 1,
+    )
     needs = {
         "discrete": (spaces.discrete_parts, f"{name} cannot choose among discrete actions."),
         "continuous": (spaces.continuous_size, f"{name} cannot take continuous actions."),
@@ -95,10 +128,11 @@ def _algorithm_refusals(config: Config, facts: EnvFacts) -> Iterator[str]:
         "devices": (run.devices[1:], f"run.device is a list, but {name} trains on one device."),
         "cluster": (run.cluster, f"run.cluster places actors, and {name} has none."),
     }
+    alike = {x: rules for x, rules in ALGORITHMS.items() if rules.is_offline == settings.is_offline}
     for feature, (is_needed, problem) in needs.items():
         if is_needed and feature not in settings.supports:
-            able = [other for other, rules in ALGORITHMS.items() if feature in rules.supports]
-            yield f"{problem} Use one of {', '.join(able)}."
+            able = [other for other, rules in alike.items() if feature in rules.supports]
+            yield problem + f" Use one of {', '.join(able)}." * bool(able)
     reason = f"{name} learns from whole episodes"
     if settings.whole_episodes and not facts.time_limit:
         yield f"{reason}, and {config.env.id} has no time limit. Set env.max_episode_steps."

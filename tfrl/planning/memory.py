@@ -1,16 +1,12 @@
 """How much memory a run would take, and whether the machine has it."""
 
-import contextlib
 import itertools
 import math
-import resource
-from pathlib import Path
-
-import psutil
 
 from tfrl.config.inputs import encoder_for, scaled_shape
 from tfrl.config.rules import AlgorithmSettings, Task
 from tfrl.errors import InputError
+from tfrl.runtime import machine_memory
 
 _WORKER_BYTES = 30 * 2**20
 _WEIGHTS_FOR_A_PIXEL = {"nature_cnn": 512, "impala_cnn": 128}  # in their dense layers
@@ -26,7 +22,7 @@ def check_memory(settings: AlgorithmSettings, task: Task) -> None:
         workers = actors * min(task.env.workers, task.env.count)
         needs[f"{workers:,} workers (env.workers)"] = workers * _WORKER_BYTES
 
-    largest, have = max(needs, key=needs.__getitem__), _machine_memory()
+    largest, have = max(needs, key=needs.__getitem__), machine_memory()
     if sum(needs.values()) > have:
         raise InputError(
             f"{largest} would need {needs[largest] / 2**30:,.1f} GB of memory, and this machine "
@@ -53,14 +49,3 @@ def _network_needs(task: Task, steps: int) -> dict[str, int]:
         weights = _WEIGHTS_FOR_A_PIXEL.get(encoder, 0) * math.prod(sorted(leaf.shape)[-2:])
         needs[f"The {encoder} of '{leaf.name}', with its shape of {leaf.shape},"] = 16 * weights
     return needs
-
-
-def _machine_memory() -> int:
-    """Physical memory, or the limit of a container or of `ulimit -v` if that is lower."""
-    limits = [psutil.virtual_memory().total]
-    if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
-        limits.append(cap)
-    for file in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
-        with contextlib.suppress(OSError, ValueError):
-            limits.append(int(Path(file).read_text()))
-    return min(limits)

@@ -9,15 +9,18 @@ from typing import Any
 import gymnasium as gym
 
 from tfrl.config.loading import dotted, load_config
-from tfrl.config.sections import NetworkSettings
+from tfrl.config.sections import NO_ENV, NetworkSettings
 from tfrl.config.settings import Config
+from tfrl.datasets.dataset import Dataset
+from tfrl.datasets.loading import load_dataset
 from tfrl.envs.factory import Callables, EnvFactory
 from tfrl.envs.probe import EnvFacts, probe
 from tfrl.errors import InputError, import_extra, missing_extra
+from tfrl.evaluation.players import spaces_advice
 from tfrl.evaluation.video import open_drawing_env
 from tfrl.planning.defaults import absolute_paths, given_keys, resolve, with_defaults
 from tfrl.planning.evaluation import check_evaluation, evaluation_factory, probe_eval_env
-from tfrl.planning.limits import check_limits
+from tfrl.planning.limits import check_data, check_limits
 from tfrl.runs.folder import RunFolder
 from tfrl.runs.space_json import spaces_from_json
 from tfrl.runtime import hide_gpus
@@ -40,6 +43,7 @@ class Plan:
     eval_facts: EnvFacts
     parent: State | None = None  # the checkpoint of `run.init_from`
     spare_env: gym.Env | None = None  # the probed env, kept if it may be the only one there can be
+    dataset: Dataset | None = None
 
     def close(self) -> None:
         if self.spare_env is not None:
@@ -69,9 +73,10 @@ def make_plan(
         hide_gpus()  # an env in TensorFlow starts it as it is tried
     paths = absolute_paths(config)  # before an env can change the working directory
     factory = EnvFactory(config.env, make)
-    env: Any = factory()
+    check_data(config)
+    env: Any = None if config.env.id == NO_ENV else factory()
     try:
-        facts = probe(env, factory)
+        facts, dataset = _facts_and_data(load_config(config, paths), env, factory)
         eval_facts = facts
         if config.eval_env.is_given:
             env.close()  # in case there can be only one at a time
@@ -90,7 +95,7 @@ def make_plan(
         raise
     factory, eval_factory = EnvFactory(config.env, make), evaluation_factory(config, callables)
     eval_factory.keep_apart_from(factory)
-    plan = Plan(request, config, factory, facts, eval_factory, eval_facts, parent, env)
+    plan = Plan(request, config, factory, facts, eval_factory, eval_facts, parent, env, dataset)
     instances = config.env.count * (config.algorithm.actor_count or 1)
     alone = instances == 1 and config.env.backend == "sync" and not config.run.cluster
     if (
@@ -111,9 +116,23 @@ def make_plan(
     return plan
 
 
+def _facts_and_data(
+    config: Config, env: gym.Env | None, factory: EnvFactory
+) -> tuple[EnvFacts, Dataset | None]:
+    if env is None:
+        dataset = load_dataset(config.data, None)
+        return EnvFacts(dataset.spaces, None, logged_steps=dataset.steps), dataset
+    facts = probe(env, factory)
+    if not config.data.path:
+        return facts, None
+    dataset = load_dataset(config.data, facts.spaces)
+    return dataclasses.replace(facts, logged_steps=dataset.steps), dataset
+
+
 def _check_parent(parent: State, config: Config, facts: EnvFacts) -> None:
     if difference := spaces_from_json(parent["spaces"]).difference(facts.spaces):
-        raise InputError(f"The policy of run.init_from does not fit this env: {difference}.")
+        misfit = f"{difference}.{spaces_advice(parent['config']['env']['id'])}"
+        raise InputError(f"The policy of run.init_from does not fit this env: {misfit}")
     theirs = NetworkSettings.model_validate(parent["config"]["network"])
     for key, value in theirs.model_dump(exclude={"sigma_init", "log_std_init"}).items():
         if getattr(config.network, key) != value:

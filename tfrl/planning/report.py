@@ -3,10 +3,14 @@
 import json
 import logging
 
+import numpy as np
+
 from tfrl.config import inputs
 from tfrl.config.factories import path_and_arguments
 from tfrl.config.loading import dotted
+from tfrl.config.sections import NO_ENV
 from tfrl.config.settings import Config
+from tfrl.datasets.dataset import Dataset
 from tfrl.leaves import Leaf, is_under, layout_of
 from tfrl.planning.defaults import given_keys
 from tfrl.planning.idle import idle_notices
@@ -28,9 +32,13 @@ _ANNOUNCED_KEYS = (
 
 
 def announce(plan: Plan, of_machine: bool = True) -> None:
+    if plan.dataset:
+        _announce_data(plan.config, plan.dataset)
     values, given = dotted(plan.config.model_dump()), given_keys(plan.request)
     chosen = [key for key in _ANNOUNCED_KEYS if key in values and key not in given]
     chosen = [key for key in chosen if of_machine or key not in MACHINE_KEYS]
+    if plan.config.env.id == NO_ENV:
+        chosen = [key for key in chosen if not key.startswith("env.")]
     if plan.config.env.backend != "subprocess" and "env.workers" in chosen:
         chosen.remove("env.workers")
     for section in dict.fromkeys(key.partition(".")[0] for key in chosen):
@@ -40,7 +48,8 @@ def announce(plan: Plan, of_machine: bool = True) -> None:
     for leaf in plan.facts.spaces.observations:
         log.info(f"  {describe_input(leaf, plan.config)}")
     if source := plan.facts.spaces.mask_source:
-        log.info(f"  action_mask: from the env's {source}")
+        place = "the data" if plan.config.env.id == NO_ENV else f"the env's {source}"
+        log.info(f"  action_mask: from {place}")
     if wrappers := plan.eval_facts.wrappers_left_out:
         log.warning(
             f"The export will not hold {', '.join(wrappers)}. Whoever calls it must make the same "
@@ -58,6 +67,20 @@ def announce(plan: Plan, of_machine: bool = True) -> None:
         log.warning("run.deterministic fixes the kernels, but not the order in which actors come.")
     if plan.facts.has_graph_form and "env.backend" in chosen:
         log.info("  This env has a graph form: env.backend=graph would be much faster.")
+
+
+def _announce_data(config: Config, dataset: Dataset) -> None:
+    returns, spaces = dataset.returns, dataset.spaces
+    log.info(f"  data: {len(returns):,} episodes, {dataset.steps:,} steps")
+    figures = returns.mean(), returns.std(), *np.quantile(returns, [0, 0.5, 1])
+    log.info(
+        "  returns: {:,.4g} +- {:,.4g}; least {:,.4g}, median {:,.4g}, most {:,.4g}".format(
+            *figures
+        )
+    )
+    log.info(f"  observations: {spaces.observation_space}\n  actions: {spaces.action_space}")
+    if config.algorithm.is_offline and not config.run.is_scored:
+        log.warning("Nothing will score this policy, so the last is exported. Test it before use.")
 
 
 def describe_input(leaf: Leaf, config: Config) -> str:

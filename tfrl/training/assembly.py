@@ -12,6 +12,7 @@ import keras
 import tensorflow as tf
 
 from tfrl.blame import blamed_on, is_built_in
+from tfrl.config.sections import NO_ENV
 from tfrl.errors import InputError, RunError
 from tfrl.inference import names
 from tfrl.inference.restoring import from_agent
@@ -81,6 +82,7 @@ def run_training(
                 trainer=trainer,
                 metrics=metrics,
                 evaluator=evaluator,
+                held_out_loss=trainer.held_out_loss if config.run.holds_out else None,
                 checkpointer=checkpointer,
                 logs=logs,
                 diagnosis=Diagnosis(plan, agent, state),
@@ -117,15 +119,17 @@ def _explained(folder: RunFolder, loop: Loop) -> Iterator[None]:
         place = f"The run stopped at step {state.steps:,}. Its last checkpoint is good."
         with contextlib.suppress(InputError, RunError, OSError):  # the disk may be the cause
             if model := loop.checkpointer.export_best():
-                place += f" Its best policy, which scored {loop.checkpointer.best_return:,.4g}, is"
-                place += f" exported to {model}."
+                best = loop.checkpointer.best_return
+                scored = "" if best is None else f", which scored {best:,.4g},"
+                place += f" Its best policy{scored} is exported to {model}."
         raise type(error)(f"{error}\n{place}") from error.__cause__
 
 
 def _prepare_agent(plan: Plan, checkpoint: State | None) -> Agent:
     config, spaces = plan.config, plan.facts.spaces
     if checkpoint and (difference := spaces_from_json(checkpoint["spaces"]).difference(spaces)):
-        raise InputError(f"The env has changed since this run was saved: {difference}.")
+        what = "data have" if config.env.id == NO_ENV else "env has"
+        raise InputError(f"The {what} changed since this run was saved: {difference}.")
     # Users' layers draw their first weights from Keras's global generator too.
     keras.utils.set_random_seed(derive_seed(config.run.seed, "weights"))
     policy = make_policy(config, spaces)

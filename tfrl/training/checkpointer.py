@@ -71,7 +71,7 @@ class Checkpointer:
 
     def export(self) -> None:
         """The best policy or, if there is none, the last."""
-        if self.best_return is not None:
+        if self.best_return is not None or self._best_metric is not None:
             if self.export_best():
                 return
             log.warning("The best checkpoint is lost, so the last policy is exported if none was.")

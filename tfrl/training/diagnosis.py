@@ -110,7 +110,7 @@ class Diagnosis:
         done, total = self._state.steps // envs, config.run.steps // envs
         is_late, will_end = done >= min(max(total / 4, 100), 5_000), limit and limit <= total
         is_due = self._state.episode_return is None and is_late and not will_end
-        return {"no episode": {"steps": done}} if is_due else {}
+        return {"no episode": {"steps": done}} if is_due and not config.algorithm.is_offline else {}
 
     def _divergence(self, metrics: Mapping[str, float]) -> Signs:
         settings, seen = self._config.algorithm, self._seen

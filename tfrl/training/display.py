@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from rich import progress as bars
 
+from tfrl.config.sections import HELD_OUT_LOSS
 from tfrl.console import console
 from tfrl.training.progress import Progress
 
@@ -62,6 +63,8 @@ def open_bars(*first_columns: bars.ProgressColumn) -> bars.Progress:
 
 def describe(returns: Mapping[str, float | None], metrics: Mapping[str, float]) -> str:
     parts = [f"{name} {value:,.1f}" for name, value in returns.items() if value is not None]
+    if (loss := metrics.get(f"eval_info/{HELD_OUT_LOSS}")) is not None:
+        parts.append(f"held-out loss {loss:.4g}")
     if rate := metrics.get("speed/steps_per_second"):
         parts.append(f"{rate:,.0f} steps/s")
     return "  ".join(parts)

@@ -2,13 +2,16 @@
 
 import logging
 
+import numpy as np
+
 from tfrl.config.settings import Config
 from tfrl.errors import InputError
 from tfrl.inference.restoring import rebuild_policy
 from tfrl.learning.agent import Agent
+from tfrl.networks.heads import SquashedHead, StochasticHead
 from tfrl.networks.policy import PolicyNetwork
 from tfrl.runs.migration import named_state
-from tfrl.types import State
+from tfrl.types import Arrays, State
 from tfrl.variables import assign_all, named_variables
 
 log = logging.getLogger("tfrl")
@@ -17,10 +20,12 @@ log = logging.getLogger("tfrl")
 def inheriting_agent(config: Config, policy: PolicyNetwork, parent: State) -> Agent:
     """The policy is filled first, so that any target of it starts as a copy."""
     theirs = parent["config"]["algorithm"]["name"]
-    if type(rebuild_policy(parent).head).__name__ != type(policy.head).__name__:
+    ours, other = named_variables({"policy": policy}), rebuild_policy(parent)
+    stored = dict(named_state(parent, {"networks": ours})["networks"])
+    if isinstance(policy.head, SquashedHead) and _can_be_squashed(other):
+        stored |= _as_squashed_head(other)
+    elif type(other.head).__name__ != type(policy.head).__name__:
         raise InputError(f"run.init_from was trained by {theirs}, whose policy has another form.")
-    ours = named_variables({"policy": policy})
-    stored = named_state(parent, {"networks": ours})["networks"]
     # A parent may lack a whole part, such as a critic.
     parts = {name.split("/")[1] for name in stored if name.startswith("policy/")}
     assign_all({name: x for name, x in ours.items() if name.split("/")[1] in parts}, stored)
@@ -36,3 +41,20 @@ def inheriting_agent(config: Config, policy: PolicyNetwork, parent: State) -> Ag
         elif part == "algorithm/":
             log.info(f"  {theirs} has other networks, so only its policy is taken.")
     return agent
+
+
+def _can_be_squashed(parent: PolicyNetwork) -> bool:
+    return (
+        type(parent.head) is StochasticHead
+        and parent.settings.squash_mean
+        and not parent.settings.noisy
+    )
+
+
+def _as_squashed_head(parent: PolicyNetwork) -> Arrays:
+    """The same most likely actions, and outputs for the spread that start at the parent's."""
+    layer, size = parent.head.layer, parent.codec.continuous_size
+    return {
+        "policy/head/layer/kernel": np.pad(layer.kernel, [(0, 0), (0, size)]),
+        "policy/head/layer/bias": np.append(layer.bias, parent.head.log_std if size else []),
+    }

@@ -156,7 +156,7 @@ def _train(
     config = plan.config = devices.place(plan.config, plan.facts.spaces, fall_back=fall_back)
     since = f" from step {checkpoint['steps']:,}" if checkpoint else ""
     log.info(
-        f"Training {config.algorithm.name} on {config.env.id}{since} to {config.run.steps:,} "
+        f"Training {config.algorithm.name} on {config.subject}{since} to {config.run.steps:,} "
         f"steps, in {folder.path}"
     )
     announce(plan)

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,7 @@ class Loop:
     trainer: Trainer
     metrics: HostMetrics
     evaluator: Evaluator | None
+    held_out_loss: Callable[[], float] | None  # it stands in for an evaluator
     checkpointer: Checkpointer
     logs: Logs
     diagnosis: Diagnosis
@@ -98,7 +99,7 @@ class Loop:
 
     def _next_evaluation(self) -> int | float:
         last, settings = self.state.evaluated_at or 0, self.config.run
-        if self.evaluator is None or last >= settings.steps:
+        if not settings.is_scored or last >= settings.steps:
             return math.inf
         return self._next(last, settings.eval_every or settings.steps)
 
@@ -115,7 +116,7 @@ class Loop:
         sums = self.agent.metrics.take()
         if bad := [name for name, (total, _) in sums.items() if not math.isfinite(total)]:
             raise RunError(
-                f"{', '.join(bad)} became NaN or infinite on {self.config.env.id}. Lower "
+                f"{', '.join(bad)} became NaN or infinite on {self.config.subject}. Lower "
                 "optimizer.learning_rate, or normalise the observations and rewards."
             )
         self.metrics.merge(sums)
@@ -132,22 +133,32 @@ class Loop:
                     self._advance(self.state.steps + 1)
 
     def _evaluate(self, is_due: bool = True) -> None:
-        if self.evaluator is None:
-            return
         state, settings = self.state, self.config.run
-        with self._saving_on_failure():
-            result, at_bounds = self.evaluator.evaluate()
-            self.diagnosis.after_evaluation(result, at_bounds, self.evaluator.random_returns)
-            if settings.video:
-                self.logs.tensorboard.clip(*self.evaluator.clip(), state.steps)
+        if self.held_out_loss:
+            result, state.last_metric = None, self.held_out_loss()
+            scalars = {settings.metric.tag: state.last_metric}
+        elif self.evaluator:
+            result = self._play(self.evaluator)
+            state.last_return = result.mean_return
+            state.last_metric = metric_of(result, settings.metric.key)
+            scalars = _scalars_of(result)
+        else:
+            return
         self.checkpointer.check_folder()
-        state.evaluated_at, state.last_return = state.steps, result.mean_return
-        state.last_metric = metric_of(result, settings.metric.key)
+        state.evaluated_at = state.steps
         if is_due:
             state.count_evaluation(settings, int(self.agent.counters.updates))
-            state.new_evaluation = dataclasses.asdict(result)
-        self.logs.scalars(_scalars_of(result), state.steps)
+            state.new_evaluation = dataclasses.asdict(result) if result else None
+        self.logs.scalars(scalars, state.steps)
         self.checkpointer.keep_if_best()
+
+    def _play(self, evaluator: Evaluator) -> Evaluation:
+        with self._saving_on_failure():
+            result, at_bounds = evaluator.evaluate()
+            self.diagnosis.after_evaluation(result, at_bounds, evaluator.random_returns)
+            if self.config.run.video:
+                self.logs.tensorboard.clip(*evaluator.clip(), self.state.steps)
+        return result
 
     def _log(self) -> bool:
         """Log, and say whether every callback lets the run continue."""
@@ -167,6 +178,8 @@ class Loop:
         if self.config.run.histograms:
             self.logs.tensorboard.histograms(self.agent.networks(), state.steps)
 
+        if self.held_out_loss and state.last_metric is not None:
+            metrics[self.config.run.metric.tag] = state.last_metric
         evaluation = Evaluation(**state.new_evaluation) if state.new_evaluation else None
         state.new_evaluation = None
         progress = Progress(

@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 
 from tfrl.config.loading import ConfigSource, is_preset, laid_over, load_config
 from tfrl.config.presets import preset_for
+from tfrl.config.sections import NO_ENV
 from tfrl.config.settings import Config
 from tfrl.console import show_messages
 from tfrl.envs.factory import Callables, EnvCallable, name_of
 from tfrl.errors import InputError
 from tfrl.leaves import is_under
 from tfrl.planning.defaults import given_keys
+from tfrl.runs.folder import RunFolder
 
 
 class Request(NamedTuple):
@@ -32,15 +34,16 @@ def make_request(
     steps: int | None,
     overrides: Mapping[str, Any] | None,
     seed: int | None = None,
+    data: str | os.PathLike[str] | None = None,
 ) -> Request:
     show_messages()
     (env_id, make), (eval_id, eval_make) = named_env(env), named_env(eval_env, "eval_env")
     if isinstance(algo, type):
         algo = _path_of(algo)
-    if config is None and isinstance(algo, str) and env_id:
+    if config is None and isinstance(algo, str) and env_id and not _follows_logs(overrides):
         config = preset_for(env_id, algo)
     flags: dict[str, Any] = {"algorithm.name": algo, "env.id": env_id, "eval_env.id": eval_id}
-    flags |= {"run.steps": steps, "run.seed": seed}
+    flags |= {"run.steps": steps, "run.seed": seed, "data.path": data}
     flags = laid_over(given(flags), overrides or {})
     request = load_config(config, flags)
     chosen = set(given_keys(request))
@@ -69,6 +72,14 @@ def named_env(
     return name_of(env), env
 
 
+def _follows_logs(overrides: Mapping[str, Any] | None) -> bool:
+    """A preset is tuned to start from nothing, and would wreck a clone."""
+    parent = (overrides or {}).get("run.init_from")
+    if not isinstance(parent, str | os.PathLike) or not (folder := RunFolder(parent)).holds_run:
+        return False
+    return folder.read_config().algorithm.is_offline
+
+
 def _path_of(algorithm: type) -> str:
     if "<locals>" in algorithm.__qualname__:
         raise InputError(
@@ -84,6 +95,8 @@ def _path_of(algorithm: type) -> str:
 
 def _run_name(source: ConfigSource, config: Config) -> str:
     env = re.sub(r"-v\d+$", "", re.split(r"[:/]", config.env.id)[-1])
+    if config.env.id == NO_ENV:
+        env = Path(str(config.data.path)).stem
     algorithm = config.algorithm.name.rpartition(":")[2]
     is_file = isinstance(source, str | os.PathLike)
     name = Path(str(source)).stem if is_file else f"{env}-{algorithm}"

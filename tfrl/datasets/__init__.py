@@ -1,0 +1,1 @@
+"""Logged episodes: reading them from tables and Minari, and writing them there."""

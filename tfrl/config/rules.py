@@ -89,6 +89,16 @@ class AlgorithmSettings(Section):
             "algorithm.gamma": [0.9, 0.95, 0.98, 0.99, 0.995],
         }
 
+    @property
+    def looks_ahead(self) -> bool:
+        """Whether its targets sum several replayed steps."""
+        return False
+
+    @property
+    def steps_of_a_draw(self) -> float:
+        """How long exploration noise lasts."""
+        return 1
+
     def inherited(self, parent: dict[str, Any]) -> dict[str, Any]:
         """Defaults from the `algorithm` of `run.init_from`, whose critic has its own units."""
         own = {"algorithm.normalize_rewards": parent["normalize_rewards"]}
@@ -133,6 +143,10 @@ class SampledSettings(AlgorithmSettings):
     batch_size: Count = 256
     n_steps: Annotated[Count, Field(le=1_000)] = 1
     sequence_steps: Annotated[Count, Field(multiple_of=2, le=10_000)] = 32
+
+    @property
+    def looks_ahead(self) -> bool:
+        return self.n_steps > 1
 
     def rows_in_batch(self, network: NetworkSettings) -> int:
         """How many observations pass through a network for a batch."""
@@ -183,6 +197,10 @@ class ReplaySettings(SampledSettings):
     updates_per_step: Positive = 1.0
     tau: Scheduled[Share] = 0.005
     held_noise_steps: Annotated[Positive, Field(ge=1), Mark.SHAPING] = 1.0
+
+    @property
+    def steps_of_a_draw(self) -> float:
+        return self.held_noise_steps
 
     def defaults(self, task: Task) -> dict[str, Any]:
         fitting = _BUFFER_BYTES // task.replayed_step_bytes

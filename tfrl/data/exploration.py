@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from tfrl.config.rules import ReplaySettings
 from tfrl.config.settings import Config
 from tfrl.leaves import MASK
 from tfrl.networks.policy import PolicyNetwork
@@ -31,8 +30,7 @@ class Explorer:
         self.steps = config.algorithm.rollout_steps + config.algorithm.whole_episodes
         self.count, self.run = config.env.count, config.run
         self.random = RandomStream(derive_seed(config.run.seed, "actions", *stream))
-        settings = config.algorithm
-        self._held_steps = settings.held_noise_steps if isinstance(settings, ReplaySettings) else 1
+        self._held_steps = config.algorithm.steps_of_a_draw
         self.held: dict[str, tf.Variable] = {}  # the last step's noise, if it may last longer
         if self._held_steps > 1:
             first = policy.codec.draw_noise([self.count], self.random.take()[0])

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from tfrl.config import inputs
 from tfrl.config.algorithms import ALGORITHMS
 from tfrl.config.loading import dotted
-from tfrl.config.rules import SampledSettings
 from tfrl.config.sections import NO_ENV
 from tfrl.config.settings import Config
 from tfrl.envs.factory import EnvFactory
@@ -114,10 +113,7 @@ def _network_refusals(config: Config, spaces: Spaces) -> Iterator[str]:
 
 def _algorithm_refusals(config: Config, facts: EnvFacts) -> Iterator[str]:
     settings, network, run, spaces = config.algorithm, config.network, config.run, facts.spaces
-    name, looks_ahead = (
-        settings.name,
-        isinstance(settings, SampledSettings) and settings.n_steps > 1,
-    )
+    name, looks_ahead = settings.name, settings.looks_ahead
     needs = {
         "discrete": (spaces.discrete_parts, f"{name} cannot choose among discrete actions."),
         "continuous": (spaces.continuous_size, f"{name} cannot take continuous actions."),

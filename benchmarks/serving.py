@@ -2,7 +2,7 @@
 
     python -m benchmarks.serving [MODEL_DIR]
 
-Exits with status 1 if a target is missed.
+The server keeps its metrics and writes a request log. Exits with status 1 if a target is missed.
 """
 
 import argparse
@@ -53,8 +53,9 @@ def main() -> int:
 
 @contextlib.contextmanager
 def running_server(folder: Path) -> Iterator[tuple[psutil.Process, str]]:
-    """A server process, and its model's URL."""
+    """A server process, and its model's URL. Its log goes beside the folder."""
     command = [sys.executable, "-m", "tfrl", "serve", folder, "--rest-port=0", "--grpc-port=0"]
+    command.append(f"--request-log={folder.with_name('requests.jsonl')}")
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             printed = ""

@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 os.environ["TF_NUM_INTRAOP_THREADS"] = "1"
 os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["SDL_VIDEODRIVER"] = "dummy"
 
 from tfrl.runtime import start_tensorflow

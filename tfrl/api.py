@@ -238,7 +238,7 @@ def export(
     from tfrl.runs.folder import RunFolder
 
     show_messages()
-    formats = ("savedmodel", "litert")
+    formats = ("savedmodel", "litert", "onnx")
     if format.lower() not in formats:
         raise InputError(f"Unknown format '{format}'. {nearest(format, formats)}")
     folder = RunFolder.existing(path)
@@ -247,7 +247,7 @@ def export(
     from tfrl.inference.saved_model import export_checkpoint
 
     target = Path(to).expanduser() if to else Path("saved_models") / folder.path.resolve().name
-    return export_checkpoint(saved, target, litert=format.lower() == "litert", force=force)
+    return export_checkpoint(saved, target, format=format.lower(), force=force)
 
 
 def _check_at_least(**limits: tuple[int | None, int]) -> None:

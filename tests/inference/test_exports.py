@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
+from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
 import tfrl
@@ -94,6 +95,14 @@ def test_every_route_gives_the_trainers_actions(served):
                 np.testing.assert_allclose(
                     outputs[name], values, 1e-4, 1e-5, err_msg=f"{algo} {route}"
                 )
+
+    file = root / "models/impala/1/assets.extra/tf_serving_warmup_requests"
+    warm_up = [PredictionLog.FromString(x.numpy()) for x in tf.data.TFRecordDataset(str(file))]
+    with server.channel() as channel:
+        for request in (one.predict_log.request for one in warm_up):
+            request.model_spec.name = "impala"
+            assert "next_state" in PredictionServiceStub(channel).Predict(request).outputs
+    assert len(warm_up) == 2
 
     status, reply = server.predict("silcr", {"instances": [[0, float("nan"), 0, 0]]})
     assert status == 400

@@ -14,6 +14,8 @@ from typing import Any
 import grpc
 import numpy as np
 import tensorflow as tf
+from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.samples import Sample
 from tensorflow_serving.apis.predict_pb2 import PredictRequest
 
 PATIENCE = 90
@@ -43,16 +45,30 @@ class Server:
         address = re.search(r"gRPC: (\S+)", self.log)[1]
         return grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)])
 
-    def request(self, method: str, path: str, body: Any = None) -> tuple[int, Any]:
+    def request(self, method: str, path: str, body: Any = None, headers=None) -> tuple[int, Any]:
         with contextlib.closing(self.connect()) as connection:
-            connection.request(method, path, json.dumps(body) if isinstance(body, dict) else body)
+            data = json.dumps(body) if isinstance(body, dict) else body
+            connection.request(method, path, data, headers or {})
             return read_reply(connection)
 
     def get(self, path: str) -> tuple[int, Any]:
         return self.request("GET", f"/v1/models/{path}")
 
-    def predict(self, model: str, body: Any) -> tuple[int, Any]:
-        return self.request("POST", f"/v1/models/{model}:predict", body)
+    def predict(self, model: str, body: Any, headers=None) -> tuple[int, Any]:
+        return self.request("POST", f"/v1/models/{model}:predict", body, headers)
+
+    def metrics(self, name: str, **labels: str) -> list[Sample]:
+        """The samples whose names start so, and that have these labels."""
+        with contextlib.closing(self.connect()) as connection:
+            connection.request("GET", "/monitoring/prometheus/metrics")
+            families = text_string_to_metric_families(connection.getresponse().read().decode())
+        samples = (sample for family in families for sample in family.samples)
+        return [
+            x for x in samples if x.name.startswith(name) and x.labels.items() >= labels.items()
+        ]
+
+    def metric(self, name: str, **labels: str) -> float:
+        return sum(sample.value for sample in self.metrics(name, **labels))
 
 
 def read_reply(connection: HTTPConnection) -> tuple[int, Any]:

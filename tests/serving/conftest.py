@@ -11,8 +11,9 @@ from tests.serving.clients import Server
 
 
 @contextlib.contextmanager
-def running_server(directory: Path, log_file: Path) -> Iterator[Server]:
-    command = [sys.executable, "-m", "tfrl", "serve", directory, "--rest-port=0", "--grpc-port=0"]
+def running_server(served: Path | str, log_file: Path, *options: str) -> Iterator[Server]:
+    command = [sys.executable, "-m", "tfrl", "serve", served, "--rest-port=0", "--grpc-port=0"]
+    command += options
     with log_file.open("w") as log, subprocess.Popen(command, stderr=log) as process:
         try:
             server = Server(process, log_file)
@@ -44,4 +45,6 @@ def server(models, tmp_path_factory) -> Iterator[Server]:
 def start_server(tmp_path):
     """Starts a server that the test may disturb."""
     with contextlib.ExitStack() as stack:
-        yield lambda directory: stack.enter_context(running_server(directory, tmp_path / "log"))
+        yield lambda served, *options: stack.enter_context(
+            running_server(served, tmp_path / "log", *options)
+        )

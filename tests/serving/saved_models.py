@@ -80,6 +80,17 @@ def save_plain(path: Path) -> None:
     _save(path, signatures)
 
 
+def save_slow(path: Path) -> None:
+    """It takes as many seconds as its largest input."""
+
+    def act(x):
+        end = tf.timestamp() + tf.reduce_max(x)
+        [now] = tf.while_loop(lambda now: now < end, lambda _: [tf.timestamp()], [end - x[0]])
+        return {"y": x + now}
+
+    _save(path, {"serving_default": _traced(act, x=tf.TensorSpec([None], tf.float64))})
+
+
 def save_diverged(path: Path) -> None:
     traced = _traced(lambda x: {"action": x / x}, x=tf.TensorSpec([None]))
     _save(path, {"serving_default": traced}, example_inputs={"x": 0.0})

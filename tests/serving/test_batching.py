@@ -26,7 +26,7 @@ class Doubler:
 
 def batcher_for(model, output_shape=(-1,)):
     x, y = TensorSpec("x", np.dtype(int), (-1,)), TensorSpec("y", np.dtype(int), output_shape)
-    return Batcher(Signature("test", {"x": x}, {"y": y}), model)
+    return Batcher(Signature("test", {"x": x}, {"y": y}), model, lambda *_: None)
 
 
 def send_together(batcher, requests):

@@ -1,4 +1,3 @@
-import gc
 import shutil
 import weakref
 
@@ -6,15 +5,16 @@ import pytest
 
 from tests.serving import saved_models
 from tfrl.errors import InputError
+from tfrl.serving.catalogue import Catalogue
+from tfrl.serving.config import Entry
 from tfrl.serving.errors import Reason, RequestError
-from tfrl.serving.lifecycle import load_models
 from tfrl.serving.models import Model
 
 
 @pytest.fixture
 def model(models, tmp_path):
     shutil.copytree(models / "policy/3", tmp_path / "1")
-    model = Model("policy", tmp_path)
+    model = Model("policy", Entry(tmp_path))
     model.refresh()
     return model
 
@@ -28,33 +28,35 @@ def test_an_unchanged_version_is_loaded_once(model):
 def test_versions_are_ordered_as_numbers_and_the_old_one_is_freed(model):
     old = weakref.ref(model.version())
     for name in ("9", "10", "11.partial"):
-        shutil.copytree(model.folder / "1", model.folder / name)
+        shutil.copytree(model.entry.folder / "1", model.entry.folder / name)
     model.refresh()
     assert model.version().number == 10
     assert old() is None
 
 
 def test_a_half_copied_version_is_reported_once_and_loads_when_whole(model, caplog):
-    shutil.copytree(model.folder / "1", model.folder / "2", ignore=lambda *_: ["variables"])
+    shutil.copytree(
+        model.entry.folder / "1", model.entry.folder / "2", ignore=lambda *_: ["variables"]
+    )
     model.refresh()
     model.refresh()
     assert model.version().number == 1
     assert caplog.text.count("Version 2 of 'policy' is broken") == 1
 
-    shutil.copytree(model.folder / "1/variables", model.folder / "2/variables")
+    shutil.copytree(model.entry.folder / "1/variables", model.entry.folder / "2/variables")
     model.refresh()
     assert [status.version for status in model.status().model_version_status] == [2]
 
 
 def test_a_version_replaced_between_polls_is_reloaded(model, models):
-    shutil.rmtree(model.folder / "1")
-    shutil.copytree(models / "recurrent/1", model.folder / "1")
+    shutil.rmtree(model.entry.folder / "1")
+    shutil.copytree(models / "recurrent/1", model.entry.folder / "1")
     model.refresh()
     assert "state" in model.version().batcher("").signature.inputs
 
 
 def test_the_last_version_outlives_its_folder(model, caplog):
-    shutil.rmtree(model.folder)
+    shutil.rmtree(model.entry.folder)
     model.refresh()
     model.refresh()
     assert model.version().number == 1
@@ -75,27 +77,26 @@ def save_with_damaged_metadata(path):
     ],
 )
 def test_a_version_that_fails_its_warm_up_is_broken(model, save, words):
-    save(model.folder / "2")
+    save(model.entry.folder / "2")
     model.refresh()
     assert model.version().number == 1
     assert words in model.status(2).model_version_status[0].status.error_message
 
 
 def test_a_plain_model_may_refuse_zeros(model, caplog):
-    saved_models.save_masked(model.folder / "2", example=None)
+    saved_models.save_masked(model.entry.folder / "2", example=None)
     model.refresh()
     assert model.version().number == 2
     assert "served untested" in caplog.text
 
 
-def test_the_server_starts_only_if_some_model_loads(models, tmp_path, monkeypatch):
-    monkeypatch.setattr(gc, "freeze", lambda: None)
+def test_the_server_starts_only_if_some_model_loads(models, tmp_path):
     (tmp_path / "1").mkdir()
     (tmp_path / "1/saved_model.pb").write_text("not a graph")
     with pytest.raises(InputError, match="could be loaded"):
-        load_models({"broken": tmp_path})
+        Catalogue({"broken": Entry(tmp_path)})
 
-    loaded = load_models({"broken": tmp_path, "policy": models / "policy"})
+    loaded = Catalogue({"broken": Entry(tmp_path), "policy": Entry(models / "policy")}).models
     assert loaded["policy"].version().number == 3
     with pytest.raises(RequestError) as caught:
         loaded["broken"].version()

@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import gzip
 import json
 import math
 import os
@@ -13,8 +14,10 @@ import pytest
 from tests.serving.clients import PATIENCE, read_reply
 from tests.serving.saved_models import DTYPES
 from tfrl.serving import limits
-from tfrl.serving.models import Model
+from tfrl.serving.catalogue import Catalogue
+from tfrl.serving.config import Entry
 from tfrl.serving.rest import build_app
+from tfrl.serving.service import Service
 
 ROW = [0, 0.5, 2, 1]
 MASKED = "masked%20caf%C3%A9"
@@ -177,9 +180,9 @@ def test_a_chunked_body_has_the_same_limit(server):
     assert server.predict("policy", iter([body, b" "]))[0] == 413
 
 
-def test_a_body_that_never_arrives_is_given_up_on(monkeypatch, tmp_path):
+def test_a_body_that_never_arrives_is_given_up_on(monkeypatch, models):
     monkeypatch.setattr(limits, "BODY_SECONDS", 0)
-    app = build_app({"policy": Model("policy", tmp_path)})
+    app = build_app(Service(Catalogue({"policy": Entry(models / "policy")})))
     scope = {"type": "http", "method": "POST", "path": "/v1/models/policy:predict", "headers": []}
     incoming, outgoing = asyncio.Queue(), asyncio.Queue()
     asyncio.run(app(scope, incoming.get, outgoing.put))
@@ -216,3 +219,17 @@ def test_every_printed_curl_line_works(server):
     recurrent = {"action": [0], "next_state": [[1, 0]]}
     assert [reply["outputs"] for reply in replies] == [[0], [0], [0], recurrent]
     assert max(map(len, lines)) < 300
+
+
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [
+        (gzip.compress(json.dumps({"inputs": [ROW]}).encode().ljust(limits.BODY_BYTES)), 200),
+        (gzip.compress(b" " * (limits.BODY_BYTES + 1)), 413),
+        (gzip.compress(json.dumps({"inputs": [ROW]}).encode())[:-9], 400),
+        (b"{}", 400),
+    ],
+    ids=["at the limit", "over it", "cut short", "not gzip"],
+)
+def test_gzip(server, body, status):
+    assert server.predict("policy", body, {"Content-Encoding": "gzip"})[0] == status

@@ -190,7 +190,7 @@ def export(
     to: Annotated[Path | None, Option(metavar="DIR", help="The model's folder.")] = None,
     checkpoint: Checkpoint = "best",
     format: Annotated[
-        str, Option(metavar="savedmodel|litert", help="litert adds a model.tflite.")
+        str, Option(metavar="savedmodel|litert|onnx", help="Another form to add.")
     ] = "savedmodel",
     force: Annotated[bool, Option("--force", help="Allow a changed signature.")] = False,
 ) -> None:
@@ -200,7 +200,15 @@ def export(
 
 @app.command()
 def serve(
-    directory: Annotated[Path, Argument(metavar="DIR", help="A model, a run, or many models.")],
+    directory: Annotated[
+        Path | None, Argument(metavar="DIR", help="A model, a run, or many models.")
+    ] = None,
+    config: Annotated[
+        Path | None, Option(metavar="FILE", help="In place of DIR: models, versions and labels.")
+    ] = None,
+    request_log: Annotated[
+        Path | None, Option(metavar="FILE", help="Append a line of JSON for each row answered.")
+    ] = None,
     name: Annotated[str | None, Option(help="The model's name in requests.")] = None,
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     rest_port: Annotated[int, Option(min=0, max=65535, help="0 picks a free port.")] = 8501,
@@ -209,7 +217,8 @@ def serve(
     """Serve policies over TensorFlow Serving's REST and gRPC protocol."""
     from tfrl.serving.server import serve as run_server
 
-    raise typer.Exit(128 + run_server(directory, name, host, rest_port, grpc_port))
+    signal = run_server(directory, name, host, rest_port, grpc_port, config, request_log)
+    raise typer.Exit(128 + signal)
 
 
 @app.command()

@@ -10,6 +10,7 @@ from tfrl.config.sections import EnvSettings, EvalEnvSettings
 from tfrl.errors import InputError
 from tfrl.inference import names
 from tfrl.leaves import MASK, Leaf
+from tfrl.networks.policy import PolicyNetwork
 from tfrl.runs.archive import check_format
 from tfrl.runs.space_json import spaces_from_json, spaces_to_json
 from tfrl.types import State
@@ -18,6 +19,7 @@ FORMAT_VERSION = 1
 
 Metadata = dict[str, Any]
 
+_MOST_DESCRIBED_ENTRIES = 512
 _ENV_KEYS = {"id", "kwargs", "wrappers", "max_episode_steps", "count"}
 _WORKER_KEYS = {"backend", "workers"}  # they say how many envs may share a process
 
@@ -50,6 +52,17 @@ def describe(checkpoint: State) -> Metadata:
         **({"wrappers_left_out": x} if (x := checkpoint.get("wrappers_left_out")) else {}),
         **({"eval_metric": metric, "metric": checkpoint["metric"]} if metric != "return" else {}),
     }
+
+
+def statistics(network: PolicyNetwork) -> Metadata:
+    """Of the observations in training. A large leaf has one mean and deviation for all entries."""
+    found, exported = {}, {leaf.name for leaf in network.actor_spaces.observations}
+    for leaf, (mean, variance) in network.normalizer.statistics().items():
+        if leaf.size > _MOST_DESCRIBED_ENTRIES:
+            mean, variance = mean.mean(keepdims=True), variance.mean(keepdims=True) + mean.var()
+        if leaf.name in exported:
+            found[leaf.name] = {"mean": mean.tolist(), "std": np.sqrt(variance).tolist()}
+    return found
 
 
 def write_metadata(model: Path, metadata: Metadata) -> None:

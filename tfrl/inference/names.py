@@ -9,4 +9,6 @@ PREVIOUS_REWARD = "previous_reward"
 
 MODEL_FILE = "saved_model.pb"
 LITERT_FILE = "model.tflite"
+ONNX_FILE = "model.onnx"
+WARM_UP_FILE = "assets.extra/tf_serving_warmup_requests"
 METADATA_FILE = "assets.extra/tfrl.json"

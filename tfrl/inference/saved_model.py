@@ -9,32 +9,43 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from tfrl.errors import InputError, RunError
 from tfrl.inference import names, versions
+from tfrl.inference.examples import random_inputs, write_warm_up
 from tfrl.inference.litert import to_litert
-from tfrl.inference.metadata import describe, write_metadata
+from tfrl.inference.metadata import describe, statistics, write_metadata
+from tfrl.inference.onnx_model import to_onnx
 from tfrl.inference.restoring import rebuild_policy
 from tfrl.inference.signatures import make_signature
 from tfrl.networks.policy import PolicyNetwork
 from tfrl.runtime import for_tensorflow
 from tfrl.types import State
 
+_SIGNATURES = [names.GREEDY, names.SAMPLE]
+
 
 def export_checkpoint(
-    checkpoint: State, folder: Path, *, litert: bool = False, force: bool = False
+    checkpoint: State, folder: Path, *, format: str = "savedmodel", force: bool = False
 ) -> Path:
     """Write the next version in `folder`, and return its path."""
     network = rebuild_policy(checkpoint)
     with versions.staging(folder) as staged:
         try:
-            save(network, staged, [names.GREEDY, names.SAMPLE])
+            save(network, staged, _SIGNATURES)
+            write_metadata(staged, describe(checkpoint) | {"statistics": statistics(network)})
+            write_warm_up(network, staged, _SIGNATURES)
         except tf.errors.OpError as error:
             raise RunError(f"Cannot export to {folder}: {error.message}") from error
-        write_metadata(staged, describe(checkpoint))
         if not force:
             _refuse_changed_signature(staged, versions.newest_version(folder))
-        if litert:
-            # LiteRT's built-in ops can neither assert nor draw from a stateless generator.
+        # The other formats can neither assert nor draw from a stateless generator.
+        if format == "litert":
             plain = save(network, staged.with_name("plain"), [names.GREEDY], checked=False)
             (staged / names.LITERT_FILE).write_bytes(to_litert(plain))
+        if format == "onnx":
+            unchecked = make_signature(network, names.GREEDY, checked=False)
+            with for_tensorflow(staged) as name:
+                saved = tf.saved_model.load(name)
+            model = to_onnx(unchecked, saved.signatures[names.GREEDY], random_inputs(network, 128))
+            (staged / names.ONNX_FILE).write_bytes(model)
         return versions.publish(staged, folder)
 
 

@@ -15,7 +15,7 @@ from tfrl.config.inputs import (
 )
 from tfrl.config.sections import NetworkSettings
 from tfrl.config.settings import Config
-from tfrl.leaves import MASK, SMALLEST_SPREAD, Pack
+from tfrl.leaves import MASK, SMALLEST_SPREAD, Leaf, Pack
 from tfrl.networks.torso import PREVIOUS_REWARD
 from tfrl.spaces import Spaces
 from tfrl.types import Tensors
@@ -124,6 +124,15 @@ class ObservationNormalizer:
     def measured(self) -> list[str]:
         """The inputs that `moments` reads."""
         return list(self._moments)
+
+    def statistics(self) -> dict[Leaf, tuple[np.ndarray, np.ndarray]]:
+        """The mean and variance of each entry, for the leaves that have been measured."""
+        return {
+            leaf: (running.mean.numpy().ravel()[columns], running.variance.numpy().ravel()[columns])
+            for pack in self._packs
+            if (running := self._moments.get(pack.name)) and running.count
+            for leaf, columns in pack.columns()
+        }
 
     def moments(self, inputs: Tensors, valid: tf.Tensor) -> dict[str, Moments]:
         """The moments of a rollout's inputs `[T + 1, B, ...]`."""

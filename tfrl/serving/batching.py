@@ -6,15 +6,14 @@ lone request runs at once, and batches grow with the load.
 
 import asyncio
 import time
-from collections import deque
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from tfrl.serving import limits
-from tfrl.serving.errors import Reason, RequestError
+from tfrl.serving.errors import overloaded
 from tfrl.serving.signatures import Signature
+from tfrl.serving.waiting import Line, Waiting
 from tfrl.types import Arrays
 
 # A trip to a thread and back costs more than a small policy does, so calls that are expected to
@@ -22,59 +21,42 @@ from tfrl.types import Arrays
 _QUICK_SECONDS = 0.002
 
 
-class _Request(NamedTuple):
-    inputs: Arrays
-    rows: int
-    answer: asyncio.Future[Arrays]
-
-
 class Batcher:
-    """The queue in front of one signature. `call` runs the model, one batch at a time."""
+    """The queue in front of one signature.
 
-    def __init__(self, signature: Signature, call: Callable[[Arrays], Arrays]) -> None:
-        self.signature = signature
-        self._call = call
-        self._queue: deque[_Request] = deque()
-        self._queued_rows = 0
+    `call` runs the model, one batch at a time. `watch` gets a batch's rows, inputs and outputs.
+    """
+
+    def __init__(
+        self,
+        signature: Signature,
+        call: Callable[[Arrays], Arrays],
+        watch: Callable[[int, Arrays, Arrays], None],
+    ) -> None:
+        self.signature, self._call, self._watch = signature, call, watch
+        self.line = Line()  # sizes are rows
         self._quick_rows = 0.0
         self._worker: asyncio.Task[None] | None = None
 
     def predict(self, inputs: Arrays) -> asyncio.Future[Arrays]:
         rows = self.signature.count_rows(inputs)
-        if self._queued_rows + rows > limits.QUEUED_ROWS:
-            raise RequestError(
-                f"The server is overloaded: {self._queued_rows} rows are waiting, and the limit "
-                f"is {limits.QUEUED_ROWS}. Try again shortly.",
-                Reason.UNAVAILABLE,
-            )
-        loop = asyncio.get_running_loop()
-        request = _Request(inputs, rows, loop.create_future())
-        self._queue.append(request)
-        self._queued_rows += rows
+        if self.line.size + rows > limits.QUEUED_ROWS:
+            raise overloaded(self.line.size, limits.QUEUED_ROWS, "rows")
         if self._worker is None:
-            self._worker = loop.create_task(self._drain())
-        return request.answer
+            self._worker = asyncio.create_task(self._drain())
+        return self.line.join(rows, inputs)
 
     async def _drain(self) -> None:
         try:
-            while self._queue:
-                if batch := self._next_batch():
+            while self.line:
+                if batch := self.line.take(limits.ROWS if self.signature.is_batched else 1):
                     await self._answer(batch)
+                if self.line:
+                    await asyncio.sleep(0)  # for replies to go out, and callers to leave
         finally:
             self._worker = None
 
-    def _next_batch(self) -> list[_Request]:
-        batch: list[_Request] = []
-        room = limits.ROWS if self.signature.is_batched else 1
-        while self._queue and (not batch or self._queue[0].rows <= room):
-            request = self._queue.popleft()
-            self._queued_rows -= request.rows
-            if not request.answer.cancelled():
-                batch.append(request)
-                room -= request.rows
-        return batch
-
-    async def _answer(self, batch: list[_Request]) -> None:
+    async def _answer(self, batch: list[Waiting]) -> None:
         try:
             answers = await self._run(batch)
         except Exception as error:
@@ -89,36 +71,40 @@ class Batcher:
             if not request.answer.cancelled():
                 request.answer.set_result(outputs)
 
-    async def _run(self, batch: list[_Request]) -> list[Arrays]:
-        rows = sum(request.rows for request in batch)
+    async def _run(self, batch: list[Waiting]) -> list[Arrays]:
+        rows, inputs = sum(request.size for request in batch), _join(batch)
         if self.signature.is_batched and rows <= self._quick_rows:
-            return self._call_joined(batch, rows)
-        return await asyncio.to_thread(self._call_joined, batch, rows)
+            outputs = self._timed_call(inputs, rows)
+        else:
+            outputs = await asyncio.to_thread(self._timed_call, inputs, rows)
+        answers = _split(outputs, batch, rows)
+        self._watch(rows, inputs, outputs)
+        return answers
 
-    def _call_joined(self, batch: list[_Request], rows: int) -> list[Arrays]:
+    def _timed_call(self, inputs: Arrays, rows: int) -> Arrays:
         started = time.perf_counter()
-        outputs = self._call(_join(batch))
+        outputs = self._call(inputs)
         self._quick_rows = rows * _QUICK_SECONDS / (time.perf_counter() - started)
-        return _split(outputs, batch, rows)
+        return outputs
 
 
-def _join(batch: list[_Request]) -> Arrays:
+def _join(batch: list[Waiting]) -> Arrays:
     if len(batch) == 1:
-        return batch[0].inputs
+        return batch[0].content
     return {
-        name: np.concatenate([request.inputs[name] for request in batch])
-        for name in batch[0].inputs
+        name: np.concatenate([request.content[name] for request in batch])
+        for name in batch[0].content
     }
 
 
-def _split(outputs: Arrays, batch: list[_Request], rows: int) -> list[Arrays]:
+def _split(outputs: Arrays, batch: list[Waiting], rows: int) -> list[Arrays]:
     if len(batch) == 1:
         return [outputs]
     if any(len(array) != rows for array in outputs.values()):
         raise ValueError("The outputs do not have a row for each input row, so cannot be shared.")
     answers, start = [], 0
     for request in batch:
-        end = start + request.rows
+        end = start + request.size
         answers.append({name: array[start:end] for name, array in outputs.items()})
         start = end
     return answers

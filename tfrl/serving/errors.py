@@ -9,11 +9,12 @@ _LONGEST_ECHO = 80
 
 
 class Reason(enum.Enum):
-    """An HTTP status and the name of a gRPC code, paired as TensorFlow Serving pairs them."""
+    """An HTTP status and the name of a gRPC code."""
 
     INVALID = 400, "INVALID_ARGUMENT"
     UNKNOWN_SIGNATURE = 400, "FAILED_PRECONDITION"
     NOT_FOUND = 404, "NOT_FOUND"
+    UNKNOWN_LABEL = 404, "INVALID_ARGUMENT"
     TOO_SLOW = 408, "DEADLINE_EXCEEDED"
     TOO_LARGE = 413, "RESOURCE_EXHAUSTED"
     MODEL_FAILED = 500, "INTERNAL"
@@ -38,3 +39,11 @@ def unknown(
     # The client chose this name, so it may be megabytes long.
     name = name[:_LONGEST_ECHO]
     return RequestError(f"There is no {kind} named {name!r}. {nearest(name, valid)}", reason)
+
+
+def overloaded(waiting: int, limit: int, unit: str) -> RequestError:
+    return RequestError(
+        f"The server is overloaded: {waiting} {unit} are waiting, and the limit is {limit}. "
+        "Try again shortly.",
+        Reason.UNAVAILABLE,
+    )

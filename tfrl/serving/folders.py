@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tfrl.errors import InputError, nearest
 
-_RUN_EXPORTS = "saved_model"
+RUN_EXPORTS = "saved_model"
 _GRAPH_FILE = "saved_model.pb"
 
 Fingerprint = frozenset[tuple[Path, int, int]]
@@ -37,7 +37,7 @@ def find_models(directory: Path, name: str | None) -> dict[str, Path]:
     if not models:
         raise InputError(
             f"'{directory}' holds no exported model. Expected DIR/1/{_GRAPH_FILE}, a run with "
-            f"{_RUN_EXPORTS}/1, or a folder of those. 'tfrl export RUN' makes one."
+            f"{RUN_EXPORTS}/1, or a folder of those. 'tfrl export RUN' makes one."
         )
     if name is None:
         return models
@@ -65,8 +65,12 @@ def fingerprint(version: Path) -> Fingerprint:
     return frozenset((path, stat.st_size, stat.st_mtime_ns) for path, stat in files.items())
 
 
+def is_routable(name: str) -> bool:
+    return name not in ("", ".", "..") and "/" not in name and name.isprintable()
+
+
 def _versions_folder(directory: Path) -> Path | None:
-    for folder in (directory, directory / _RUN_EXPORTS):
+    for folder in (directory, directory / RUN_EXPORTS):
         if any((version / _GRAPH_FILE).is_file() for version in find_versions(folder).values()):
             return folder
     return None
@@ -82,11 +86,11 @@ def _subfolders(folder: Path) -> list[Path]:
 def _default_name(folder: Path) -> str:
     # Links are not followed: repointing one must not change the name that clients use.
     folder = Path(os.path.normpath(folder.absolute()))
-    return folder.parent.name if folder.name == _RUN_EXPORTS else folder.name
+    return folder.parent.name if folder.name == RUN_EXPORTS else folder.name
 
 
 def _checked(name: str) -> str:
-    if name in ("", ".", "..") or "/" in name or not name.isprintable():
+    if not is_routable(name):
         raise InputError(
             f"{name!r} cannot name a model, since the name is one part of a URL's path. "
             "Give --name a word without '/', such as 'cartpole'."

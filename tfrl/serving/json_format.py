@@ -52,11 +52,12 @@ def read_inputs(body: PredictBody, signature: Signature) -> Arrays:
     return {name: _array(columns[name], spec) for name, spec in signature.inputs.items()}
 
 
-def write_reply(body: PredictBody, outputs: Arrays) -> bytes:
-    if not body.by_rows:
+def write_reply(instances: int | None, outputs: Arrays) -> bytes:
+    """`instances` is how many the request had, or None if it had `inputs`."""
+    if instances is None:
         return _dump({"outputs": _bare_if_alone(outputs)})
     for name, array in outputs.items():
-        if array.shape[:1] != (len(body.values),):
+        if array.shape[:1] != (instances,):
             raise RequestError(
                 f"Output '{name}' has shape {list(array.shape)}, which is not one row for each "
                 'instance. Send "inputs" in place of "instances".'

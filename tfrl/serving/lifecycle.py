@@ -1,18 +1,15 @@
-"""The server's life: load, listen, watch for versions, and drain when told to stop."""
+"""The server's life: listen, watch for versions, and drain when told to stop."""
 
 import asyncio
 import contextlib
-import gc
 import logging
 import socket
-from collections.abc import Mapping
-from pathlib import Path
 
 import uvicorn
 
-from tfrl.errors import InputError
 from tfrl.serving import limits, ports, rest, rpc
-from tfrl.serving.models import Model
+from tfrl.serving.catalogue import Catalogue
+from tfrl.serving.service import Service
 
 log = logging.getLogger("tfrl")
 
@@ -23,33 +20,21 @@ class _RestServer(uvicorn.Server):
         return contextlib.nullcontext()
 
 
-def load_models(folders: Mapping[str, Path]) -> dict[str, Model]:
-    # Spare every later collection a walk through TensorFlow's modules, which stalls requests.
-    gc.freeze()
-    models = {name: Model(name, folder) for name, folder in folders.items()}
-    for model in models.values():
-        model.refresh()
-    if all(model.current is None for model in models.values()):
-        places = ", ".join(f"'{folder}'" for folder in folders.values())
-        raise InputError(f"No version in {places} could be loaded. Export the model again.")
-    return models
-
-
 async def serve_until(
     stop: asyncio.Future[int],
-    models: Mapping[str, Model],
+    service: Service,
     rest_socket: socket.socket,
     grpc_socket: socket.socket,
 ) -> None:
     rest_address, grpc_address = ports.address(rest_socket), ports.address(grpc_socket)
     # gRPC cannot adopt a socket, so this one only held the port while the models loaded.
     grpc_socket.close()
-    grpc_server = rpc.build_server(models)
+    grpc_server = rpc.build_server(service)
     grpc_server.add_insecure_port(grpc_address)
     await grpc_server.start()
     rest_server = _RestServer(
         uvicorn.Config(
-            rest.build_app(models),
+            rest.build_app(service),
             lifespan="off",
             ws="none",
             log_config=None,
@@ -61,8 +46,8 @@ async def serve_until(
     )
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(rest_server.serve([rest_socket]))
-        watcher = tasks.create_task(_watch(models))
-        _announce(models, rest_address, grpc_address)
+        watcher = tasks.create_task(_watch(service.catalogue))
+        _announce(service.catalogue, rest_address, grpc_address)
         await stop
         log.info("Stopping once the requests in flight are answered.")
         watcher.cancel()
@@ -70,17 +55,16 @@ async def serve_until(
         await grpc_server.stop(limits.DRAIN_SECONDS)
 
 
-async def _watch(models: Mapping[str, Model]) -> None:
+async def _watch(catalogue: Catalogue) -> None:
     while True:
         await asyncio.sleep(limits.POLL_SECONDS)
-        for model in models.values():
-            await asyncio.to_thread(model.refresh)
+        await asyncio.to_thread(catalogue.refresh)
 
 
-def _announce(models: Mapping[str, Model], rest_address: str, grpc_address: str) -> None:
+def _announce(catalogue: Catalogue, rest_address: str, grpc_address: str) -> None:
     log.info("REST: http://%s", rest_address)
     log.info("gRPC: %s", grpc_address)
-    for model in models.values():
-        if model.current is not None:
+    for model in catalogue.models.values():
+        if model.versions:
             log.info("Try '%s':\n  %s", model.name, rest.curl_line(rest_address, model))
     log.info("Ready. Ctrl-C stops the server.")

@@ -1,107 +1,113 @@
-"""A named model, which follows the newest version in its folder that loads."""
+"""A named model, which follows the versions in its folder that its entry asks for."""
 
 import gc
 import logging
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusResponse
 
+from tfrl.serving.config import Entry
 from tfrl.serving.errors import Reason, RequestError, unknown
 from tfrl.serving.folders import Fingerprint, find_versions, fingerprint
 from tfrl.serving.versions import Version, describe, load_version
 
 log = logging.getLogger("tfrl")
 
-
-class Failure(NamedTuple):
-    files: Fingerprint
-    message: str
+Choice = int | str | None  # a version's number, a label, or the newest
 
 
 class Model:
-    """One thread calls `refresh` while another serves, so shared values are replaced whole."""
+    """One thread calls `refresh` while another serves, so shared values are replaced whole.
 
-    def __init__(self, name: str, folder: Path) -> None:
-        self.name = name
-        self.folder = folder
-        self.current: Version | None = None
-        self.failures: Mapping[int, Failure] = {}
-        self._current_files: Fingerprint | None = None
-        self._is_stranded = False
+    It takes over what was loaded for the same name `before`.
+    """
 
-    def version(self, number: int | None = None) -> Version:
-        """The version in service, which must be `number` if that is given."""
-        current = self.current
-        if current is None:
+    def __init__(self, name: str, entry: Entry, before: "Model | None" = None) -> None:
+        self.name, self.entry = name, entry
+        self.versions: Mapping[int, Version] = {}  # in service, the default first
+        self._failures: Mapping[int, str] = {}
+        self._tried: Mapping[tuple[int, Fingerprint], Version | str] = {}
+        self._stranded: set[int] = set()
+        if before and before.entry.folder == entry.folder:
+            self.versions, self._tried = before.versions, before._tried
+            self._stranded = before._stranded
+
+    def version(self, choice: Choice = None) -> Version:
+        versions, labels = self.versions, self.entry.labels
+        if not versions:
             raise RequestError(
                 f"No version of model '{self.name}' has loaded. Its status says why.",
                 Reason.UNAVAILABLE,
             )
-        if number not in (None, current.number):
+        if choice is None:
+            return next(iter(versions.values()))
+        if isinstance(choice, str):
+            if not labels:
+                raise RequestError(f"Model '{self.name}' has no labels.", Reason.UNKNOWN_LABEL)
+            if choice not in labels:
+                raise unknown("label", choice, labels, Reason.UNKNOWN_LABEL)
+            choice = labels[choice]
+        if choice not in versions:
             raise RequestError(
-                f"Version {number} of model '{self.name}' is not in service. "
-                f"Ask for version {current.number}, or leave the version out.",
+                f"Version {choice} of model '{self.name}' is not in service. "
+                f"Ask for version {' or '.join(map(str, versions))}, or leave the version out.",
                 Reason.NOT_FOUND,
             )
-        return current
+        return versions[choice]
 
-    def status(self, number: int | None = None) -> GetModelStatusResponse:
-        """The version in service, then any newer ones that are broken."""
+    def status(self, choice: Choice = None) -> GetModelStatusResponse:
+        """The versions in service, then any that would be but are broken."""
         reply = GetModelStatusResponse()
-        current, failures = self.current, self.failures
-        if number is not None and number not in failures:
-            current = self.version(number)
-        if current is not None and number in (None, current.number):
-            reply.model_version_status.add(version=current.number, state="AVAILABLE", status={})
-        for failed, failure in failures.items():
-            if number in (None, failed):
-                error = {"error_code": "UNKNOWN", "error_message": failure.message}
-                reply.model_version_status.add(version=failed, state="END", status=error)
+        if choice is not None and choice not in self._failures:
+            choice = self.version(choice).number
+        for number in self.versions:
+            if choice in (None, number):
+                reply.model_version_status.add(version=number, state="AVAILABLE", status={})
+        for number, message in self._failures.items():
+            if choice in (None, number):
+                error = {"error_code": "UNKNOWN", "error_message": message}
+                reply.model_version_status.add(version=number, state="END", status=error)
         return reply
 
+    def lack(self) -> str | None:
+        """What it lacks of its entry, if anything."""
+        folder = self.entry.folder
+        for number in sorted(self.entry.pinned - self.versions.keys()):
+            state = "is broken" if number in self._failures else f"is not in {folder}"
+            return f"Version {number} of '{self.name}' {state}."
+        return None if self.versions else f"{folder} holds no version of '{self.name}' that loads."
+
     def refresh(self) -> None:
-        """Switch to the newest version that loads. A broken one is retried once it changes."""
-        failures = {}
-        found = False
-        for number, path in find_versions(self.folder).items():
-            files = fingerprint(path)
-            failure = self.failures.get(number)
-            if failure is None or failure.files != files:
-                failure = None if files == self._current_files else self._load(number, path, files)
-            if failure is None:
-                found = True
-                break
-            failures[number] = failure
-        self.failures = failures
-
-        if self.current is not None and not found and not self._is_stranded:
+        """A broken version is retried once it changes."""
+        entry, tried = self.entry, {}
+        versions, failures = dict[int, Version](), dict[int, str]()
+        for number, path in find_versions(entry.folder).items():
+            if len(versions) < entry.latest or number in entry.pinned:
+                key = number, fingerprint(path)
+                outcome = tried[key] = self._tried.get(key) or self._load(number, path)
+                if isinstance(outcome, str):
+                    failures[number] = outcome
+                else:
+                    versions[number] = outcome
+        needed = entry.pinned - versions.keys() if versions else self.versions.keys()
+        stranded = {number: x for number, x in self.versions.items() if number in needed}
+        for number in stranded.keys() - self._stranded:
             log.warning(
-                "%s holds no version that loads. Version %d of '%s' keeps serving from memory.",
-                self.folder,
-                self.current.number,
-                self.name,
+                f"Version {number} of '{self.name}' no longer loads from {entry.folder}, and keeps "
+                "serving from memory."
             )
-        self._is_stranded = not found
+        self.versions, self._failures = versions | stranded, failures
+        self._tried, self._stranded = tried, set(stranded)
 
-    def _load(self, number: int, path: Path, files: Fingerprint) -> Failure | None:
+    def _load(self, number: int, path: Path) -> Version | str:
         try:
-            self.current = load_version(number, path)
+            version = load_version(self.name, number, path)
         except Exception as error:  # Damaged files fail in many ways, and none may stop the server.
-            failure = Failure(files, describe(error))
-            log.warning("Version %d of '%s' is broken: %s", number, self.name, failure.message)
-            return failure
+            log.warning(f"Version {number} of '{self.name}' is broken: {describe(error)}")
+            return describe(error)
         finally:
             # Graphs are full of reference cycles, and a busy server seldom collects old objects.
             gc.collect()
-        self._current_files = files
-        log.info("Loaded version %d of '%s' from %s", number, self.name, path)
-        return None
-
-
-def find_model(models: Mapping[str, Model], name: str) -> Model:
-    """A client's name is only ever a key in this mapping, never part of a path."""
-    if name not in models:
-        raise unknown("model", name, models, Reason.NOT_FOUND)
-    return models[name]
+        log.info(f"Loaded version {number} of '{self.name}' from {path}")
+        return version

@@ -1,45 +1,66 @@
 """The REST routes."""
 
-import asyncio
+import re
 import shlex
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote
 
+import prometheus_client
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from tfrl.serving import json_format, limits
+from tfrl.serving import json_format, limits, rest_predict
 from tfrl.serving.errors import Reason, RequestError
-from tfrl.serving.models import Model, find_model
+from tfrl.serving.models import Choice, Model
+from tfrl.serving.service import Call, Service
 from tfrl.serving.signatures import DEFAULT_SIGNATURE
 from tfrl.serving.versions import Version
 
 _JSON = "application/json"
 _LONGEST_PRINTED_BODY = 1000
+_METRICS = "/monitoring/prometheus/metrics"
+_PREDICT = re.compile(
+    "/v1/models/(?P<name>[^/]+)(/versions/(?P<version>[^/]+)|/labels/(?P<label>[^/]+))?:predict"
+)
 
 
-def build_app(models: Mapping[str, Model]) -> Starlette:
+def build_app(service: Service) -> ASGIApp:
     routes = [
-        Route(base + suffix, endpoint, methods=[method])
-        for suffix, method, endpoint in (
-            (":predict", "POST", _predict),
-            ("/metadata", "GET", _metadata),
-            ("/example", "GET", _example),
-            ("", "GET", _status),
-        )
-        for base in ("/v1/models/{name}", "/v1/models/{name}/versions/{version}")
+        Route(f"/v1/models/{{name}}{choice}{suffix}", endpoint)
+        for suffix, endpoint in (("/metadata", _metadata), ("/example", _example), ("", _status))
+        for choice in ("", "/versions/{version}", "/labels/{label}")
     ]
-    app = Starlette(
-        routes=[*routes, Route("/health", _health)],
+    others = Starlette(
+        routes=[*routes, Route("/health", _health), Route(_METRICS, _metrics)],
         exception_handlers={RequestError: _refused, HTTPException: _no_such_route},
     )
-    app.state.models = models
+    others.state.service = service
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        if not (found := _PREDICT.fullmatch(scope["path"].rstrip("/"))):
+            return await others(scope, receive, send)
+        if scope["method"] != "POST":
+            wrong = HTTPException(405, headers={"Allow": "POST"})
+            return await (await _no_such_route(None, wrong))(scope, receive, send)
+        try:
+            with Call(service) as call:
+                version = call.choose(found["name"], _choice(found.groupdict()))
+                body = await rest_predict.answer(call, version, scope, receive)
+        except RequestError as refusal:
+            return await (await _refused(None, refusal))(scope, receive, send)
+        except rest_predict.CallerLeft:
+            return None
+        headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        return await send({"type": "http.response.body", "body": body})
+
     return app
 
 
@@ -53,23 +74,13 @@ def curl_line(address: str, model: Model) -> str:
     return f"curl -s -d {shlex.quote(body)} {predict}"
 
 
-async def _predict(request: Request) -> Response:
-    model = _model(request)
-    body = json_format.parse_body(await _read_body(request))
-    batcher = model.version(_version_number(request)).batcher(body.signature_name)
-    outputs = await batcher.predict(json_format.read_inputs(body, batcher.signature))
-    return Response(json_format.write_reply(body, outputs), media_type=_JSON)
-
-
 async def _status(request: Request) -> Response:
-    if request.scope["path"].endswith(":predict"):
-        raise HTTPException(405, headers={"Allow": "POST"})
-    return JSONResponse(_as_json(_model(request).status(_version_number(request))))
+    return JSONResponse(_as_json(_model(request).status(_choice(request.path_params))))
 
 
 async def _metadata(request: Request) -> Response:
     model = _model(request)
-    version = model.version(_version_number(request))
+    version = model.version(_choice(request.path_params))
     spec = {"name": model.name, "signature_name": "", "version": str(version.number)}
     signatures = {name: _as_json(proto) for name, proto in version.signature_defs.items()}
     return JSONResponse(
@@ -78,68 +89,49 @@ async def _metadata(request: Request) -> Response:
 
 
 async def _example(request: Request) -> Response:
-    version = _model(request).version(_version_number(request))
+    version = _model(request).version(_choice(request.path_params))
     return Response(_example_body(version), media_type=_JSON)
 
 
 async def _health(request: Request) -> Response:
-    models: Mapping[str, Model] = request.app.state.models
+    models: Mapping[str, Model] = request.app.state.service.catalogue.models
     versions = {name: str(model.version().number) for name, model in models.items()}
     return JSONResponse({"status": "ok", "models": versions})
 
 
-async def _refused(request: Request, refusal: Exception) -> Response:
+async def _metrics(request: Request) -> Response:
+    text = prometheus_client.generate_latest(request.app.state.service)
+    return Response(text, media_type="text/plain; version=0.0.4")
+
+
+async def _refused(request: Request | None, refusal: Exception) -> Response:
     assert isinstance(refusal, RequestError)
-    return JSONResponse({"error": str(refusal)}, refusal.reason.http_status)
+    may_retry = refusal.reason is Reason.UNAVAILABLE
+    headers = {"Retry-After": str(limits.RETRY_SECONDS)} if may_retry else None
+    return JSONResponse({"error": str(refusal)}, refusal.reason.http_status, headers)
 
 
-async def _no_such_route(request: Request, error: Exception) -> Response:
+async def _no_such_route(request: Request | None, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
     message = (
-        f"{error.detail}. The routes are GET /health, GET BASE, GET BASE/metadata, "
-        "GET BASE/example and POST BASE:predict, where BASE is /v1/models/NAME[/versions/N]."
+        f"{error.detail}. The routes are GET /health, GET {_METRICS}, GET BASE, GET BASE/metadata, "
+        "GET BASE/example and POST BASE:predict, where BASE is "
+        "/v1/models/NAME[/versions/N|/labels/LABEL]."
     )
     return JSONResponse({"error": message}, error.status_code, error.headers)
 
 
 def _model(request: Request) -> Model:
-    return find_model(request.app.state.models, request.path_params["name"])
+    return request.app.state.service.catalogue.find(request.path_params["name"])
 
 
-def _version_number(request: Request) -> int | None:
-    text = request.path_params.get("version")
+def _choice(parts: Mapping[str, str | None]) -> Choice:
+    text = parts.get("version")
     if text is None:
-        return None
+        return parts.get("label")
     if not (text.isascii() and text.isdigit() and len(text) < 20):
         raise RequestError(f"The version is {text[:40]!r}; expected a whole number below 2**63.")
     return int(text)
-
-
-async def _read_body(request: Request) -> bytes:
-    _check_size(int(request.headers.get("content-length", 0)))
-    chunks, size = [], 0
-    try:
-        async with asyncio.timeout(limits.BODY_SECONDS):
-            async for chunk in request.stream():
-                size += len(chunk)
-                _check_size(size)
-                chunks.append(chunk)
-    except (TimeoutError, ClientDisconnect):
-        raise RequestError(
-            f"Only {size} bytes of the body arrived; the whole must arrive within "
-            f"{limits.BODY_SECONDS} seconds. Check the Content-Length header.",
-            Reason.TOO_SLOW,
-        ) from None
-    return b"".join(chunks)
-
-
-def _check_size(size: int) -> None:
-    if size > limits.BODY_BYTES:
-        raise RequestError(
-            f"The body has at least {size} bytes; the limit is {limits.BODY_BYTES}. "
-            "Send fewer rows, or use gRPC, which is more compact.",
-            Reason.TOO_LARGE,
-        )
 
 
 def _example_body(version: Version) -> bytes:

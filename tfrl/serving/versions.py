@@ -7,19 +7,22 @@ session also costs about a tenth as much to call as a loaded `tf.function`.
 import json
 import logging
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from prometheus_client import Metric
 from tensorflow.core.protobuf.config_pb2 import CallableOptions
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef, TensorInfo
 
 from tfrl.runtime import for_tensorflow
 from tfrl.serving.batching import Batcher
+from tfrl.serving.drift import Drift
 from tfrl.serving.errors import Reason, RequestError, unknown
+from tfrl.serving.metrics import Tally
 from tfrl.serving.signatures import DEFAULT_SIGNATURE, Signature, TensorSpec
 from tfrl.types import Arrays
 
@@ -33,7 +36,9 @@ _NODE_TRACE = re.compile(r"\[\[\{\{.*", re.DOTALL)
 class Version:
     """A loaded version. Its session closes when the last request lets go of it."""
 
+    model: str
     number: int
+    tally: Tally
     signature_defs: Mapping[str, SignatureDef]
     batchers: Mapping[str, Batcher]
     examples: Mapping[str, Arrays]
@@ -44,10 +49,14 @@ class Version:
             raise unknown("signature", name, self.batchers, Reason.UNKNOWN_SIGNATURE)
         return self.batchers[name]
 
+    def collect(self) -> Iterator[Metric]:
+        return self.tally.collect(sum(batcher.line.size for batcher in self.batchers.values()))
 
-def load_version(number: int, path: Path) -> Version:
+
+def load_version(model: str, number: int, path: Path) -> Version:
     """Load a SavedModel and run each signature once. Any exception means that it is broken."""
-    example_rows = _read_example_rows(path)
+    example_rows, drift = _read_metadata(path)
+    tally = Tally(drift)
     # With -1, ops run on the calling thread. A policy's ops are too small to hand to a pool.
     config = tf.compat.v1.ConfigProto(
         inter_op_parallelism_threads=-1, device_count={"GPU": 0}, allow_soft_placement=True
@@ -80,10 +89,10 @@ def load_version(number: int, path: Path) -> Version:
             _try_guess(call, examples[name], f"Signature '{name}' of {path}")
         # A copy, since a part of the meta graph would keep all of it in memory.
         definitions[name] = SignatureDef.FromString(definition.SerializeToString())
-        batchers[name] = Batcher(signature, call)
+        batchers[name] = Batcher(signature, call, tally.watch)
     if not batchers:
         raise ValueError("It has no signature to serve. Export it with `signatures=`.")
-    return Version(number, definitions, batchers, examples)
+    return Version(model, number, tally, definitions, batchers, examples)
 
 
 def describe(error: Exception) -> str:
@@ -93,13 +102,14 @@ def describe(error: Exception) -> str:
     return " ".join(message.split()) or type(error).__name__
 
 
-def _read_example_rows(path: Path) -> dict[str, Any]:
+def _read_metadata(path: Path) -> tuple[dict[str, Any], Drift | None]:
+    """A row for each input, and what watches a tfrl export."""
     file = path / _METADATA_FILE
-    if not file.exists():
-        return {}
     try:
-        return dict(json.loads(file.read_bytes()).get("example_inputs", {}))
-    except (ValueError, TypeError, AttributeError) as error:
+        metadata = json.loads(file.read_bytes()) if file.exists() else {}
+        drift = Drift(metadata) if "spaces" in metadata else None
+        return dict(metadata.get("example_inputs", {})), drift
+    except (ValueError, TypeError, AttributeError, KeyError) as error:
         raise ValueError(f"{_METADATA_FILE} is damaged ({error}). Export it again.") from error
 
 

@@ -6,7 +6,7 @@ import itertools
 import math
 import operator
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -31,6 +31,7 @@ class Leaf:
     dtype: np.dtype
     low: np.ndarray
     high: np.ndarray
+    is_wrapped: bool = False  # whether a value may lack the Dict that its path starts with
 
     @functools.cached_property
     def shape(self) -> tuple[int, ...]:
@@ -87,7 +88,13 @@ class Leaf:
 
     def pick(self, value: Any) -> Any:
         """This leaf's part of a nested value."""
-        return functools.reduce(operator.getitem, self.path, value)
+        is_bare = self.is_wrapped and not isinstance(value, Mapping)
+        return functools.reduce(operator.getitem, self.path[is_bare:], value)
+
+    def unwrapped(self) -> "Leaf":
+        """Named as if it were not under its first key."""
+        name = self.name.replace(f"_{self.path[0]}", "", 1)
+        return dataclasses.replace(self, name=name, is_wrapped=True)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """Gymnasium spaces as flat lists of named arrays, which is all that the rest of tfrl sees."""
 
+import dataclasses
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
@@ -12,6 +13,8 @@ from tfrl.leaves import MASK, Leaf, Pack, is_under, leaves_of, packed
 from tfrl.types import Arrays
 
 MaskSource = Literal["observation", "info", "method"]
+
+OWN_OBSERVATION = "observation"  # the key of a space that `with_key` had to put in a Dict
 
 _MOST_CHOICES = 10**7
 
@@ -27,24 +30,28 @@ class Choice(int):
         return getattr(np.int64(self), name)
 
 
+@dataclasses.dataclass(eq=False, repr=False)
 class Spaces:
-    """An env's observations, actions and action masks."""
+    """An env's observations, actions and action masks. With several `agents`, those of each.
 
-    def __init__(
-        self,
-        observation_space: spaces.Space,
-        action_space: spaces.Space,
-        mask_source: MaskSource | None = None,
-        critic_only: Sequence[str] = (),
-    ) -> None:
-        self.observation_space = observation_space
-        self.action_space = action_space
-        self.mask_source, self.critic_only = mask_source, list(critic_only)
-        skipped = (MASK,) if mask_source == "observation" else None
+    If it `is_wrapped`, the observation was made a Dict only to give a critic another key. Its own
+    leaves keep their names, and are found in either form.
+    """
+
+    observation_space: spaces.Space
+    action_space: spaces.Space
+    mask_source: MaskSource | None = None
+    critic_only: Sequence[str] = ()
+    agents: Sequence[str] = ()
+    is_wrapped: bool = False
+
+    def __post_init__(self) -> None:
+        self.critic_only, action_space = list(self.critic_only), self.action_space
+        skipped = (MASK,) if self.mask_source == "observation" else None
         self.observations = [
-            leaf
-            for leaf in leaves_of(observation_space, "observation", skipped)
-            if not any(is_under(leaf.key, key) for key in critic_only)
+            leaf.unwrapped() if self.is_wrapped and leaf.path[0] == OWN_OBSERVATION else leaf
+            for leaf in leaves_of(self.observation_space, "observation", skipped)
+            if not any(is_under(leaf.key, key) for key in self.critic_only)
         ]
         self.actions = leaves_of(action_space, "action", None)
         discrete, binary, self.continuous_actions = (
@@ -60,6 +67,11 @@ class Spaces:
                 "Split a choice into the parts of a MultiDiscrete, or use a Box for an amount."
             )
         self.continuous_size = sum(leaf.size for leaf in self.continuous_actions)
+
+    @property
+    def rows(self) -> int:
+        """How many of a batch one env takes."""
+        return len(self.agents) or 1
 
     @functools.cached_property
     def inputs(self) -> list[Leaf]:
@@ -90,7 +102,7 @@ class Spaces:
 
     def without(self, critic_only: Sequence[str]) -> "Spaces":
         """The spaces as an actor has them: with no leaves under these dotted keys."""
-        return Spaces(self.observation_space, self.action_space, self.mask_source, critic_only)
+        return dataclasses.replace(self, critic_only=critic_only)
 
     @property
     def step_bytes(self) -> int:
@@ -133,6 +145,13 @@ class Spaces:
         if list(mine) != list(theirs):
             return f"the order is {list(mine)} {here} and {list(theirs)} in the env"
         return None
+
+
+def with_key(space: spaces.Space, key: str, part: spaces.Space) -> spaces.Dict:
+    own = dict(space) if isinstance(space, spaces.Dict) else {OWN_OBSERVATION: space}
+    if key in own:
+        raise InputError(f"The observation has a key '{key}' already, so tfrl cannot add its own.")
+    return spaces.Dict([*own.items(), (key, part)])
 
 
 def _reshape_tensor(tensor: Any, shape: tuple[int | None, ...]) -> Any:

@@ -123,7 +123,7 @@ class A2CSettings(SingleUpdateSettings):
                 "algorithm.non_overlapping_gradients is about a shared torso. "
                 "Set network.shared to true."
             )
-        yield from _device_refusals(task, task.env.count)
+        yield from _device_refusals(task, task.rows)
 
 
 class PPOSettings(ActorCriticSettings):
@@ -153,7 +153,10 @@ class PPOSettings(ActorCriticSettings):
         return super().inherited(parent) | own
 
     def defaults(self, task: Task) -> dict[str, Any]:
-        count, has_memory = task.env.count, task.network.memory != "none"
+        envs = task.env.count
+        if "count" not in task.env.model_fields_set:
+            envs = math.ceil(envs / task.spaces.rows)
+        count, has_memory = envs * task.spaces.rows, task.network.memory != "none"
         steps = self.rollout_steps
         if "rollout_steps" not in self.model_fields_set:
             wanted = 1_024 if heuristics.has_images(task) else heuristics.batch_steps(task)
@@ -161,6 +164,7 @@ class PPOSettings(ActorCriticSettings):
             steps = max(steps, math.ceil(self.minibatches * len(task.run.devices) / count))
         whole = count if has_memory else count * steps
         own = {
+            "env.count": envs,
             "algorithm.rollout_steps": steps,
             "algorithm.minibatches": math.gcd(whole, self.minibatches),
             "algorithm.gae_lambda": heuristics.gae_lambda(task),
@@ -243,7 +247,7 @@ class ImpalaSettings(AsynchronousSettings):
         return _device_refusals(task, self.batch_size)
 
     def bytes_held(self, task: Task) -> dict[str, int]:
-        unrolls = self.batch_size + self.queue_size * task.env.count
+        unrolls = self.batch_size + self.queue_size * task.rows
         size = unrolls * self.rollout_steps * task.spaces.step_bytes
         return {"The queue (algorithm.batch_size and queue_size)": size}
 
@@ -442,11 +446,12 @@ def spelt_plainly(name: object) -> str:
 
 
 def _minibatch_refusals(task: Task, steps: int, minibatches: int) -> Iterator[str]:
-    count, has_memory = task.env.count, task.network.memory != "none"
+    count, has_memory = task.rows, task.network.memory != "none"
     if has_memory and count % minibatches:
+        rows = "env.count" + " times the agents" * bool(task.spaces.agents)
         yield (
             "With memory, a minibatch holds whole sequences, so algorithm.minibatches "
-            f"({minibatches}) must divide env.count ({count})."
+            f"({minibatches}) must divide {rows} ({count})."
         )
     whole = count if has_memory else count * steps
     if minibatches > whole:

@@ -43,6 +43,11 @@ class Task:
     replayed_step_bytes: int
     logged_steps: int = 0
 
+    @property
+    def rows(self) -> int:
+        """In a batch of one actor's envs: one for each agent of each."""
+        return self.env.count * self.spaces.rows
+
 
 class AlgorithmSettings(Section):
     """The fields are the `algorithm` section. All else that differs by algorithm is here too."""
@@ -110,7 +115,7 @@ class AlgorithmSettings(Section):
 
     def steps_in_update(self, task: Task) -> int:
         """How many steps pass through the network at once."""
-        return task.env.count * self.rollout_steps
+        return task.rows * self.rollout_steps
 
 
 class OnPolicySettings(AlgorithmSettings):
@@ -222,7 +227,7 @@ class ReplaySettings(SampledSettings):
                     f"{self.name} explores within the bounds of an action, and the Box "
                     f"'{leaf.name}' is unbounded. Give it finite bounds, or use ppo."
                 )
-        if self.buffer_size < (steps := task.env.count * self.rollout_steps):
+        if self.buffer_size < (steps := task.rows * self.rollout_steps):
             yield f"algorithm.buffer_size is {self.buffer_size}, below a rollout of {steps} steps."
         if task.logged_steps and self.batch_size < 2:
             yield "Half of each batch comes from the data, so algorithm.batch_size cannot be 1."

@@ -65,6 +65,7 @@ class EnvSettings(Section):
     )
     workers: Annotated[Count, Field(le=1024), Mark.INCIDENTAL] = 1
     max_episode_steps: Annotated[Count | None, OrNone] = None
+    agent_index: bool = False
     delay_rewards: bool = False
     step_timeout: Annotated[Positive, Mark.INCIDENTAL] = 60.0
     max_restarts: Annotated[Natural, Mark.INCIDENTAL] = 3

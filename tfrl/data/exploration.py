@@ -28,7 +28,7 @@ class Explorer:
     ) -> None:
         self.policy, self.settings, self._warming_up = policy, config.algorithm, warming_up
         self.steps = config.algorithm.rollout_steps + config.algorithm.whole_episodes
-        self.count, self.run = config.env.count, config.run
+        self.count, self.run = config.env.count * policy.spaces.rows, config.run
         self.random = RandomStream(derive_seed(config.run.seed, "actions", *stream))
         self._held_steps = config.algorithm.steps_of_a_draw
         self.held: dict[str, tf.Variable] = {}  # the last step's noise, if it may last longer

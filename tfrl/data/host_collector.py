@@ -5,7 +5,7 @@ import tensorflow as tf
 
 from tfrl.data.exploration import Explorer
 from tfrl.data.rollout import Rollout
-from tfrl.envs.steps import RESET, RUNNING, TRUNCATED
+from tfrl.envs.steps import RESET, RUNNING, TRUNCATED, Steps
 from tfrl.envs.vector.host import HostEnv
 from tfrl.leaves import MASK
 from tfrl.networks.torso import EPISODE_START, PREVIOUS_ACTION, PREVIOUS_REWARD
@@ -61,9 +61,9 @@ class HostCollector:
         active = np.ones(self.env.count, bool) if self._settings.whole_episodes else None
         self._status[:] = RESET
         for t in range(len(self._status)):
-            self._step(t, drawn["noise"][t], drawn["seeds"][t], active)
+            steps = self._step(t, drawn["noise"][t], drawn["seeds"][t], active)
             if active is not None:
-                active &= (self._status[t] == RUNNING) | (self._status[t] == RESET)
+                active = steps.continuing(active)
                 if not active.any():
                     self._blank_after(t)
                     break
@@ -104,20 +104,24 @@ class HostCollector:
         steps = self._action, self._log_prob, self._reward, self._running_return
         return Rollout.of(self._inputs, memory, *steps, status=self._status)
 
-    def _step(self, t: int, noise: np.ndarray, seed: np.ndarray, active: np.ndarray | None) -> None:
+    def _step(
+        self, t: int, noise: np.ndarray, seed: np.ndarray, active: np.ndarray | None
+    ) -> Steps:
         row = self._rows[t + 1]
         chosen = self._act(self._rows[t], self._memory, noise, seed)
         self._action[t], self._outputs[t] = chosen.pop("vector"), chosen.pop("outputs")
         self._memory = {role: chosen.pop(role) for role in self._memory}
         features = chosen.pop(PREVIOUS_ACTION, None)
-        inputs, self._reward[t], self._status[t], _ = self.env.step(chosen, active)
-        _copy(inputs, row)
+        steps = self.env.step(chosen, active)
+        self._reward[t], self._status[t] = steps.reward, steps.status
+        _copy(steps.inputs, row)
         if EPISODE_START in row:  # as `PolicyNetwork.context`
             row[EPISODE_START][:] = self._status[t] == RESET
             if features is not None:
                 row[PREVIOUS_ACTION][:] = np.where(row[EPISODE_START][:, None], 0, features)
             if PREVIOUS_REWARD in row:
                 row[PREVIOUS_REWARD][:] = self._reward[t]
+        return steps
 
     def _blank_after(self, t: int) -> None:
         for rows in self._inputs.values():
@@ -137,7 +141,7 @@ class HostCollector:
         status = self._status
         if self._settings.whole_episodes:
             ended = (status != RUNNING) & (status != RESET)
-            status[np.arange(len(status))[:, None] > ended.argmax(axis=0)] = RESET
+            status[np.cumsum(ended[::-1], axis=0)[::-1] == 0] = RESET
         status[:-1][(status[:-1] == RUNNING) & (status[1:] == RESET)] = TRUNCATED
 
     def _scored(self) -> tuple[np.ndarray, Arrays, np.ndarray]:

@@ -20,6 +20,7 @@ from tfrl.config.factories import path_and_arguments
 from tfrl.config.sections import NO_ENV, EnvSettings
 from tfrl.envs import atari
 from tfrl.envs.graph.interface import GraphEnv
+from tfrl.envs.teams import Team, is_parallel
 from tfrl.errors import InputError, import_extra, missing_extra, nearest
 from tfrl.seeds import borrowed_global_generators
 
@@ -101,6 +102,7 @@ class EnvFactory:
             raise InputError("This run learnt from data alone. Name an env to play, with --env.")
         try:
             env = self._bare_env(as_given(self.settings.kwargs) | kwargs)
+            is_team = is_parallel(env)
             for wrapper in self.settings.wrappers:
                 path, arguments = path_and_arguments(wrapper)
                 env = imports.import_callable(path)(env, **as_given(arguments))
@@ -115,6 +117,11 @@ class EnvFactory:
                 "run.eval_episodes to 0."
             )
         self._made[id(env.unwrapped)] = env.unwrapped
+        if is_team:
+            team, limit = Team(env, self.settings.agent_index), self.settings.max_episode_steps
+            return gym.wrappers.TimeLimit(team, limit) if limit else team
+        if self.settings.agent_index:
+            raise InputError(f"env.agent_index is set, but {self.settings.id} has one agent.")
         return env
 
     @property
@@ -144,6 +151,8 @@ class EnvFactory:
             return gym.make(self.spec, limit, disable_env_checker=True, **kwargs)
         else:
             env = (self.make or imports.import_callable(self.settings.id))(**kwargs)
+        if is_parallel(env):
+            return env
         if isinstance(env, GraphEnv):
             from tfrl.envs.graph.single import SingleGraphEnv
 
@@ -190,6 +199,8 @@ def close_envs(envs: Iterable[gym.Env]) -> None:
 
 def _import_before_lookup(env_id: str) -> ModuleType | None:
     module, _, _ = env_id.rpartition(":")
+    if module.startswith("pettingzoo."):
+        import_extra("pettingzoo", "multiagent", module)
     return imports.import_module(module) if module else None
 
 

@@ -13,11 +13,13 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from tfrl.config.factories import path_and_arguments
 from tfrl.config.sections import EnvSettings
 from tfrl.envs import atari
 from tfrl.envs.factory import OLD_API, EnvFactory
 from tfrl.envs.graph.lookup import check_graph_form
 from tfrl.envs.reading import BadValue
+from tfrl.envs.teams import GLOBAL_STATE, team_of
 from tfrl.envs.units import warn_of_units
 from tfrl.envs.vector.sync import GroupSpec, SyncGroup
 from tfrl.errors import EnvCrash, InputError, RunError
@@ -77,7 +79,8 @@ class _InfoChecker(gym.Wrapper):
         result = self.env.step(action)
         self.step_seconds = min(self.step_seconds, time.perf_counter() - started)
         with contextlib.suppress(Exception):  # the group that reads it says what is wrong
-            picked = {leaf: leaf.pick(result[0]) for leaf in self._spaces.observations}
+            seen = result[0][0].observation if self._spaces.agents else result[0]
+            picked = {leaf: leaf.pick(seen) for leaf in self._spaces.observations}
             self.observations.append({k: np.array(x, float).ravel() for k, x in picked.items()})
         if not isinstance(result[-1], Mapping):
             raise BadValue(f"the info is {result[-1]!r}; expected a dict, which may be empty")
@@ -98,20 +101,24 @@ def inspect(env: gym.Env, factory: EnvFactory) -> EnvFacts:
     except gym.error.DependencyNotInstalled:
         raise
     except (Exception, SystemExit) as error:
-        advice = f". {OLD_API}" if isinstance(error, TypeError | ValueError) else ""
+        is_old = isinstance(error, TypeError | ValueError) and not team_of(env)
+        advice = f". {OLD_API}" if is_old else ""
         raise InputError(
             f"The reset of {name} raised {type(error).__name__}: {error}{advice}"
         ) from error
     if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
         raise InputError(f"The reset of {name} does not return (observation, info). {OLD_API}")
-    source, limit = _mask_source(env, result[1]), _time_limit(env, factory)
-    if not spaces.mask_parts:
-        return EnvFacts(spaces, limit, has_unused_masks=source is not None)
-    return EnvFacts(Spaces(env.observation_space, env.action_space, source), limit)
+    team, limit = team_of(env), _time_limit(env, factory)
+    source = _mask_source(env, result[0][0].info if team else result[1])
+    agents = list(map(str, team.agents)) if team else []
+    spaces = dataclasses.replace(
+        spaces, mask_source=source if spaces.mask_parts else None, agents=agents
+    )
+    return EnvFacts(spaces, limit, has_unused_masks=source != spaces.mask_source)
 
 
-def probe(env: gym.Env, factory: EnvFactory) -> EnvFacts:
-    """`inspect`, and then take a few random steps."""
+def probe(env: gym.Env, factory: EnvFactory, with_state: bool = False) -> EnvFacts:
+    """`inspect`, and then take a few random steps. Only several agents have a state to add."""
     facts = inspect(env, factory)
     spaces, generator = facts.spaces, np.random.default_rng(0)
     if factory.settings.backend == "graph":
@@ -122,8 +129,11 @@ def probe(env: gym.Env, factory: EnvFactory) -> EnvFacts:
             "MultiDiscrete actions. To mask the bits of a MultiBinary, use MultiDiscrete([2] * n)."
         )
     checker = _InfoChecker(env, spaces)
+    own, team = spaces, team_of(env)
+    if team and with_state and GLOBAL_STATE not in getattr(env.observation_space, "spaces", ()):
+        spaces = team.with_state(spaces)
     group = SyncGroup([checker], GroupSpec(factory.settings.id, spaces, seeds=[0]))
-    inputs = spaces.blank_inputs(1)
+    inputs = spaces.blank_inputs(spaces.rows)
     wall_times, cpu_times, generators = [], [], global_generator_states()
     for _ in range(_STEPS):
         actions = random_actions(spaces, inputs, generator)
@@ -131,8 +141,8 @@ def probe(env: gym.Env, factory: EnvFactory) -> EnvFacts:
         inputs = trial_step(group, actions)
         wall_times.append(time.perf_counter() - wall)
         cpu_times.append(time.process_time() - cpu)
-    _warn_of_bounds(spaces, checker.observations)
-    warn_of_units(spaces, checker.observations)
+    _warn_of_bounds(own, checker.observations)
+    warn_of_units(own, checker.observations)
 
     uses_globals = generators != global_generator_states()
     # A graph env is slow only for being run op by op, and would bring TensorFlow into a worker.
@@ -142,22 +152,31 @@ def probe(env: gym.Env, factory: EnvFactory) -> EnvFacts:
     # An env that may be drawing could crash outright on another thread, so it is not tried there.
     draws = env.render_mode is not None or any(leaf.size > 1024 for leaf in spaces.observations)
     tied = draws or _fails_on_another_thread(group, spaces, inputs)
+    stackable = [] if team else spaces.observations  # a row's frames are not always one agent's
+    named = (path_and_arguments(wrapper)[0] for wrapper in factory.settings.wrappers)
+    wrappers = named if team else _wrappers_a_policy_depends_on(env)
     return dataclasses.replace(
         facts,
+        spaces=spaces,
         step_seconds=0.0 if has_graph_form else checker.step_seconds,
         is_slow=is_slow,
         waits=waits,
         needs_own_thread=tied,
         has_graph_form=has_graph_form,
         uses_global_generators=uses_globals,
-        stacked=tuple(x.name for x in spaces.observations if _is_stack(x, checker.observations)),
-        wrappers_left_out=tuple(_wrappers_a_policy_depends_on(env)),
+        stacked=tuple(x.name for x in stackable if _is_stack(x, checker.observations)),
+        wrappers_left_out=tuple(wrappers),
     )
 
 
 def random_actions(spaces: Spaces, inputs: Arrays, generator: np.random.Generator) -> Arrays:
-    """A batch of one random action, which respects the mask."""
-    allowed = inputs.get(MASK, np.ones((1, sum(spaces.mask_parts))))[0]
+    """One for each row of the inputs, which respects its mask."""
+    masks = inputs.get(MASK, np.ones((len(next(iter(inputs.values()))), sum(spaces.mask_parts))))
+    rows = [_random_action(spaces, allowed, generator) for allowed in masks]
+    return {x.name: np.array([row[x.name] for row in rows], x.dtype) for x in spaces.actions}
+
+
+def _random_action(spaces: Spaces, allowed: np.ndarray, generator: np.random.Generator) -> Arrays:
     parts = iter(np.split(allowed, np.cumsum(spaces.mask_parts, dtype=int)))
     actions = {}
     for leaf in spaces.actions:
@@ -170,7 +189,7 @@ def random_actions(spaces: Spaces, inputs: Arrays, generator: np.random.Generato
             high = np.where(leaf.is_bounded, leaf.high, 1).astype(float)
             values = generator.uniform(low, high)
             values = np.clip(values if leaf.is_float else np.round(values), leaf.low, leaf.high)
-        actions[leaf.name] = np.array([values], leaf.dtype)
+        actions[leaf.name] = values
     return actions
 
 
@@ -219,7 +238,7 @@ def _mask_source(env: gym.Env, info: dict[str, Any]) -> MaskSource | None:
         return "observation"
     if MASK in info:
         return "info"
-    return "method" if env.has_wrapper_attr("action_masks") else None
+    return "method" if env.has_wrapper_attr("action_masks") and not team_of(env) else None
 
 
 def _wrappers_a_policy_depends_on(env: gym.Env) -> Iterator[str]:
@@ -241,6 +260,8 @@ def _time_limit(env: gym.Env, factory: EnvFactory) -> int | None:
     limits = []
     if factory.is_atari and factory.spec:
         limits.append(atari.time_limit(factory.spec, factory.settings.kwargs))
+    if (team := team_of(env)) and team.time_limit:
+        limits.append(team.time_limit)
     while isinstance(env, gym.Wrapper):
         if isinstance(env, gym.wrappers.TimeLimit):
             limits.append(env._max_episode_steps)

@@ -20,13 +20,20 @@ class Steps(NamedTuple):
     reward: np.ndarray  # float32 [B]
     status: np.ndarray  # uint8 [B]
     final_infos: list[dict[str, float]]  # one for each episode that ended
+    playing: np.ndarray | None = None  # bool [B], if agents come and go: those that act next
+
+    def continuing(self, active: np.ndarray) -> np.ndarray:
+        """The rows that act next in the same episode of their env, given those that were active."""
+        if self.playing is not None:
+            return self.playing.copy()
+        return active & ((self.status == RUNNING) | (self.status == RESET))
 
 
 class EnvGroup(Protocol):
     """Gymnasium envs that step together. The first step of each is a reset step."""
 
     def step(self, actions: Arrays, active: np.ndarray | None = None) -> Steps:
-        """Envs that are not `active` stand still, and report a reset step."""
+        """Envs with no `active` row stand still, and report a reset step."""
 
     def state(self) -> list[State]:
         """For each env, what `restore` needs to bring it back to where it is."""

@@ -1,5 +1,6 @@
 """One way to ask for actions, whether from a policy, an object with `act` or a plain function."""
 
+import dataclasses
 import logging
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -10,7 +11,8 @@ import numpy as np
 from tfrl.config.sections import NO_ENV
 from tfrl.envs import reading
 from tfrl.envs.probe import random_actions
-from tfrl.envs.steps import Steps
+from tfrl.envs.steps import RESET, RUNNING, Steps
+from tfrl.envs.teams import turns_in
 from tfrl.errors import InputError
 from tfrl.inference import names
 from tfrl.leaves import MASK
@@ -45,6 +47,8 @@ def policy_player(policy: "Policy", spaces: Spaces, stochastic: bool) -> Player:
             )
 
     def play(steps: Steps, playing: np.ndarray, state: Any) -> tuple[Arrays, Any]:
+        if state is not None and spaces.agents:  # one that joins has no past
+            state = np.where(steps.status[:, None] == RESET, 0, state)
         context = {names.PREVIOUS_REWARD: steps.reward, names.STATE: state}
         outputs = policy._run(spaces.unpack(steps.inputs) | context, stochastic)
         return outputs, outputs.get(names.NEXT_STATE)
@@ -66,20 +70,37 @@ def random_player(spaces: Spaces) -> Player:
     return play
 
 
+@dataclasses.dataclass
+class _Seat:
+    seen: Any = None
+    info: Any = None
+    state: Any = None
+    next_action: Any = None
+
+
 class Passthrough(gym.Wrapper):
     """Hides observations and actions from a group, so that a rule gets the env's own."""
 
-    spaces = Spaces(gym.spaces.Discrete(1), gym.spaces.Discrete(1))
-    next_action: Any
+    def __init__(self, env: gym.Env, own: Spaces) -> None:
+        super().__init__(env)
+        self.spaces = Spaces(gym.spaces.Discrete(1), gym.spaces.Discrete(1), agents=own.agents)
+        self.seats = [_Seat() for _ in range(own.rows)]
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[int, dict[str, Any]]:
-        self.seen, self.info = self.env.reset(seed=seed)
-        self.state = None
-        return 0, self.info
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed)
+        return self._hidden(observation, info, RESET), info
 
-    def step(self, action: Any) -> tuple[int, Any, bool, bool, dict[str, Any]]:
-        self.seen, reward, terminated, truncated, self.info = self.env.step(self.next_action)
-        return 0, reward, terminated, truncated, self.info
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        actions = [seat.next_action for seat in self.seats]
+        observation, *outcome, info = self.env.step(actions if self.spaces.agents else actions[0])
+        return self._hidden(observation, info, RUNNING), *outcome, info  # type: ignore[return-value]
+
+    def _hidden(self, observation: Any, info: dict[str, Any], status: int) -> Any:
+        turns = turns_in(self.spaces, observation, status, 0.0, info)
+        for turn in turns:
+            state = None if turn.status == RESET else self.seats[turn.seat].state
+            self.seats[turn.seat] = _Seat(turn.observation, turn.info, state)
+        return [turn._replace(observation=0) for turn in turns] if self.spaces.agents else 0
 
 
 def rule_player(rule: Any, envs: Sequence[Passthrough], spaces: Spaces, stochastic: bool) -> Player:
@@ -91,17 +112,19 @@ def rule_player(rule: Any, envs: Sequence[Passthrough], spaces: Spaces, stochast
     if stochastic and not hasattr(rule, "act"):
         log.warning("stochastic has no effect: a function is given the observation alone.")
 
-    def act(env: Passthrough, reward: float) -> tuple[Any, Any]:
+    def act(env: Passthrough, seat: _Seat, reward: float) -> tuple[Any, Any]:
         if not hasattr(rule, "act"):
-            return rule(env.seen), None
+            return rule(seat.seen), None
         options = {"previous_reward": reward, "stochastic": stochastic}
         if spaces.mask_source:
-            options[MASK] = reading.find_mask(spaces, env, env.seen, env.info)
-        return rule.act(env.seen, state=env.state, **options)
+            options[MASK] = reading.find_mask(spaces, env, seat.seen, seat.info)
+        return rule.act(seat.seen, state=seat.state, **options)
 
     def play(steps: Steps, playing: np.ndarray, _: None) -> tuple[Arrays, None]:
         for row in np.flatnonzero(playing).tolist():
-            envs[row].next_action, envs[row].state = act(envs[row], steps.reward.item(row))
-        return Passthrough.spaces.blank_actions(len(envs)), None
+            env = envs[row // spaces.rows]
+            seat = env.seats[row % spaces.rows]
+            seat.next_action, seat.state = act(env, seat, steps.reward.item(row))
+        return envs[0].spaces.blank_actions(len(playing)), None
 
     return play

@@ -1,6 +1,7 @@
 """`tfrl record`: keeping the episodes that a policy plays, and writing them."""
 
 import contextlib
+import dataclasses
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +14,8 @@ from tfrl.datasets import formats
 from tfrl.datasets.columns import MOST_COLUMNS
 from tfrl.datasets.dataset import Episode
 from tfrl.envs import reading
+from tfrl.envs.steps import RESET, RUNNING, TERMINATED, TRUNCATED
+from tfrl.envs.teams import Turn, turns_in
 from tfrl.errors import InputError, RunError, import_extra
 from tfrl.leaves import MASK, Leaf
 from tfrl.spaces import Spaces
@@ -40,7 +43,7 @@ class Recording:
     def watch(self, env: gym.Env, spaces: Spaces) -> gym.Env:
         self._spaces, self._spec = spaces, env.spec
         if not self._is_table and spaces.mask_source == "observation":
-            spaces = self._spaces = Spaces(spaces.observation_space, spaces.action_space)
+            spaces = self._spaces = dataclasses.replace(spaces, mask_source=None)
         size = sum(leaf.size for leaf in (*spaces.inputs, *spaces.actions)) + 4
         if self._is_table and size > MOST_COLUMNS:
             raise InputError(
@@ -50,7 +53,8 @@ class Recording:
         return _Recorder(env, spaces, self._episodes)
 
     def write(self) -> None:
-        episodes = [log.episode() for log in sorted(self._episodes, key=lambda log: log.seed)]
+        logs = sorted(self._episodes, key=lambda log: log.seed)
+        episodes = [log.episode() for log in logs if log.rewards]
         with self._staged(RunError) as staged:
             if self._is_table:
                 self._writer.write_table(staged, episodes)
@@ -84,33 +88,47 @@ class _Log:
 
 
 class _Recorder(gym.Wrapper):
+    """With several agents, each one's play from joining to leaving is an episode."""
+
     def __init__(self, env: gym.Env, spaces: Spaces, episodes: list[_Log]) -> None:
         super().__init__(env)
-        self._spaces, self._episodes = spaces, episodes
+        self._spaces, self._episodes, self._logs = spaces, episodes, dict[int, _Log]()
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        self._seed, self._logs = seed or 0, {}
         observation, info = self.env.reset(seed=seed)
-        self._log = _Log(seed or 0)
-        self._episodes.append(self._log)
-        self._observe(observation, info, final=False)
+        for turn in turns_in(self._spaces, observation, RESET, 0.0, info):
+            self._add(turn)
         return observation, info
 
     def step(self, action: Any) -> Any:
-        self._log.actions.append(_copied(self._spaces.actions, action))
+        chosen = action if self._spaces.agents else [action]
+        actions = {seat: _copied(self._spaces.actions, chosen[seat]) for seat in self._logs}
         observation, reward, terminated, truncated, info = result = self.env.step(action)
-        self._log.rewards.append(reading.read_number(reward, "reward", 0))
-        self._log.terminated = bool(terminated)
-        self._observe(observation, info, final=terminated or truncated)
+        status = TERMINATED if terminated else TRUNCATED if truncated else RUNNING
+        for turn in turns_in(self._spaces, observation, status, reward, info):
+            self._add(turn, actions.get(turn.seat, {}), is_cut=truncated)
         return result
 
-    def _observe(self, observation: Any, info: dict[str, Any], final: bool) -> None:
-        inputs = _copied(self._spaces.observations, observation)
-        if self._spaces.mask_source:
-            out = {MASK: np.ones((1, sum(self._spaces.mask_parts)), bool)}
-            mask = reading.find_mask(self._spaces, self.env, observation, info)
-            reading.write_mask(self._spaces, mask, out, 0, final=final)
-            inputs[MASK] = out[MASK][0]
-        self._log.inputs.append(inputs)
+    def _add(self, turn: Turn, action: Arrays | None = None, is_cut: bool = False) -> None:
+        is_last, spaces = turn.status in (TERMINATED, TRUNCATED), self._spaces
+        if turn.status == RESET:
+            self._logs[turn.seat] = _Log(self._seed)
+            self._episodes.append(self._logs[turn.seat])
+        log = self._logs.pop(turn.seat) if is_last else self._logs[turn.seat]
+        if action and turn.status != RESET:
+            log.actions.append(action)
+            log.rewards.append(reading.read_number(turn.reward, "reward", 0))
+            log.terminated = turn.status == TERMINATED
+        if turn.observation is None:
+            log.inputs.append(log.inputs[-1])
+            return
+        log.inputs.append(_copied(spaces.observations, turn.observation))
+        if spaces.mask_source:
+            out = {MASK: np.ones((1, sum(spaces.mask_parts)), bool)}
+            mask = reading.find_mask(spaces, self.env, turn.observation, turn.info)
+            reading.write_mask(spaces, mask, out, 0, final=is_last or is_cut)
+            log.inputs[-1][MASK] = out[MASK][0]
 
 
 def _copied(leaves: list[Leaf], value: Any) -> Arrays:

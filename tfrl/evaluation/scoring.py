@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tfrl.envs.factory import EnvFactory
-from tfrl.envs.steps import RESET, RUNNING, TRUNCATED
+from tfrl.envs.steps import RESET, TRUNCATED
 from tfrl.envs.vector.subprocesses import SubprocessGroup
 from tfrl.envs.vector.sync import GroupSpec, SyncGroup
 from tfrl.evaluation.players import Player
@@ -23,7 +23,11 @@ _MOST_ENVS = 32
 
 @dataclasses.dataclass(frozen=True)
 class Evaluation:
-    """`info` holds the means of the numbers in each episode's last `info`."""
+    """`info` holds the means of the numbers in each episode's last `info`.
+
+    With several agents, an episode's return and length are means over those that played, and
+    `info` has each agent's `return/NAME` too.
+    """
 
     mean_return: float
     std_return: float
@@ -73,24 +77,29 @@ def score(
     `info` gets a mean only if every episode has it.
     """
     returns: list[float] = []
-    infos, steps_taken, cut, reported = HostMetrics(), 0, 0, 0
+    infos, steps_taken, cut, reported = HostMetrics(), 0.0, 0, 0
+    shape = group.count, len(group.agents) or 1
     while remaining := seeds[len(returns) :][: group.count]:
         steps, state = group.restart(remaining), None
         final_infos: list[dict[str, float]] = []
-        playing = np.arange(group.count) < len(remaining)
-        totals, lengths = np.zeros((2, group.count))
+        playing = steps.continuing(np.arange(group.count) < len(remaining))
+        (totals, lengths), time = np.zeros((2, *shape)), 0
         while playing.any():
             watch()
             actions, state = player(steps, playing, state)
-            steps = group.step(actions, playing)
+            steps, time = group.step(actions, playing), time + 1
             if (steps.status[playing] == RESET).any():
                 break  # a worker was lost, so these episodes are played again
-            totals, lengths = totals + steps.reward, lengths + playing
-            playing, final_infos = steps.status == RUNNING, final_infos + steps.final_infos
+            totals, lengths = totals + steps.reward.reshape(shape), lengths + playing.reshape(shape)
+            playing, final_infos = steps.continuing(playing), final_infos + steps.final_infos
         else:
-            returns += totals[: len(remaining)].tolist()
-            steps_taken += int(lengths.sum())
-            cut += np.sum((steps.status == TRUNCATED) & (lengths == cut_at))
+            for own, steps_of_each in zip(totals[: len(remaining)], lengths, strict=False):
+                played = np.flatnonzero(steps_of_each).tolist()
+                returns.append(own[played].mean().item())
+                steps_taken += steps_of_each[played].mean().item()
+                infos.add({f"return/{group.agents[x]}": own[x] for x in played if group.agents})
+            if time == cut_at:
+                cut += (steps.status == TRUNCATED).reshape(shape).any(axis=1).sum()
             for info in final_infos:
                 infos.add(info)
                 reported += all_or_none in info
@@ -98,6 +107,6 @@ def score(
         log.warning(f"{cut} evaluation episodes had not ended after {cut_at:,} steps: cut there.")
     mean, spread = statistics.fmean(returns), statistics.pstdev(returns)
     means = infos.take_means()
-    if all_or_none and reported < len(returns):
+    if all_or_none and reported < len(returns) and not all_or_none.startswith("return/"):
         means.pop(all_or_none, None)
     return Evaluation(mean, spread, returns, steps_taken / len(returns), means)

@@ -16,6 +16,7 @@ from tfrl.config.loading import laid_over, load_env_settings
 from tfrl.config.sections import RunSettings
 from tfrl.envs.factory import UNNAMED, EnvCallable, EnvFactory, close_envs, make_envs, name_of
 from tfrl.envs.probe import inspect
+from tfrl.envs.teams import Team, is_parallel
 from tfrl.envs.vector.sync import SyncGroup
 from tfrl.errors import InputError
 from tfrl.evaluation import video as videos
@@ -26,7 +27,7 @@ from tfrl.seeds import borrowed_global_generators
 
 log = logging.getLogger("tfrl")
 
-_USED_KEYS = ("id", "kwargs", "wrappers", "max_episode_steps", "count")
+_USED_KEYS = ("id", "kwargs", "wrappers", "max_episode_steps", "count", "agent_index")
 # Wrappers that change observations, actions or rewards, and touch nothing outside the env.
 _HARMLESS_WRAPPER = re.compile(r"(gymnasium|tfrl\.envs)\.wrappers[:.](?!Record|Human)[A-Z]\w+")
 
@@ -43,6 +44,8 @@ def evaluate_on(
     video: Path | None = None,
     recording: Recording | None = None,
 ) -> Evaluation:
+    if is_parallel(env):
+        env = Team(env, _index_of(policy).get("agent_index", False))
     if isinstance(env, gym.Env) and overrides:
         raise InputError(f"An env that is already made cannot be given {min(overrides)}.")
     if isinstance(env, str):
@@ -73,8 +76,8 @@ def evaluate_on(
             spaces = spaces.without(policy._spaces.critic_only)
             player = policy_player(policy, spaces, stochastic)
         else:
-            envs = [Passthrough(env) for env in envs]
-            player, spaces = rule_player(policy, envs, spaces, stochastic), Passthrough.spaces
+            envs = [Passthrough(env, spaces) for env in envs]
+            player, spaces = rule_player(policy, envs, spaces, stochastic), envs[0].spaces
         group = SyncGroup(envs, group_spec(factory.settings.id, spaces, len(envs), limit))
         seeds = range(seed, seed + episodes)
         return score(player, group, seeds, cut_at=facts.cut_at(limit), watch=record)
@@ -95,6 +98,12 @@ def _is_policy(policy: Any) -> bool:
     return type(policy).__module__ == "tfrl.inference.policy"
 
 
+def _index_of(policy: Any) -> dict[str, Any]:
+    """A policy that was given its agent's index needs that in any env."""
+    has_index = _is_policy(policy) and policy.metadata["env"].get("agent_index")
+    return {"agent_index": True} if has_index else {}
+
+
 def _choose_env(
     policy: Any, env: str | EnvCallable | gym.Env | None, overrides: Mapping[str, Any]
 ) -> EnvFactory:
@@ -111,7 +120,8 @@ def _choose_env(
         raise InputError("Name the env to evaluate on.")
     same = [x for x in known if env_id is None or imports.absolute(env_id) == x["id"]]
     if isinstance(env, gym.Env) or not same:
-        return EnvFactory(load_env_settings({"id": env_id, "count": 1}, overrides), make)
+        named = {"id": env_id, "count": 1} | _index_of(policy)
+        return EnvFactory(load_env_settings(named, overrides), make)
     if not policy._trusted:
         _refuse_unnamed_code(same[0], env_id is not None, overrides)
     return EnvFactory(load_env_settings(same[0], overrides), make)

@@ -29,6 +29,7 @@ def describe(checkpoint: State) -> Metadata:
     spaces = spaces_from_json(checkpoint["spaces"]).without(config["network"]["critic_only"])
     env, laid_over = EnvSettings(**config["env"]), EvalEnvSettings(**config["eval_env"])
     keys = _ENV_KEYS | (_WORKER_KEYS if env.backend == "subprocess" else set())
+    keys |= {"agent_index"} if env.agent_index else set()
     eval_env, metric = (
         laid_over.over(env).model_dump(include=keys),
         config["run"]["eval_metric"],

@@ -5,6 +5,7 @@ import dataclasses
 import re
 import time
 import warnings
+from typing import cast
 
 import numpy as np
 from gymnasium.utils.env_checker import check_env
@@ -14,6 +15,7 @@ from tfrl.config.loading import load_config
 from tfrl.config.sections import EnvSettings
 from tfrl.envs.factory import EnvFactory
 from tfrl.envs.probe import EnvFacts, probe, random_actions, trial_step
+from tfrl.envs.teams import Team
 from tfrl.envs.vector.sync import GroupSpec, SyncGroup
 from tfrl.errors import InputError
 from tfrl.planning.defaults import resolve
@@ -57,6 +59,7 @@ def check(settings: EnvSettings) -> Findings:
         backend != "native" and all(_comes_back(factory, facts, state) for state in states)
     )
     rows = [
+        *([("agents", ", ".join(spaces.agents))] if spaces.agents else []),
         ("observations", str(spaces.observation_space)),
         *(("", describe_input(leaf, configs[FIRST_CHOICE])) for leaf in spaces.observations),
         ("actions", str(spaces.action_space)),
@@ -68,7 +71,7 @@ def check(settings: EnvSettings) -> Findings:
         ("algorithms", ", ".join(name for name in online if name not in refusals)),
         *((f"not {name}", reason) for name, reason in refusals.items()),
     ]
-    return Findings(rows, *_ask_gymnasium(factory, facts))
+    return Findings(rows, *(_ask_pettingzoo if spaces.agents else _ask_gymnasium)(factory, facts))
 
 
 def _group(factory: EnvFactory, facts: EnvFacts) -> contextlib.closing[SyncGroup]:
@@ -79,7 +82,7 @@ def _group(factory: EnvFactory, facts: EnvFacts) -> contextlib.closing[SyncGroup
 
 def _play(factory: EnvFactory, facts: EnvFacts) -> tuple[float, list[list[State]]]:
     """The env's rate, and its state at a few moments."""
-    generator, inputs = np.random.default_rng(0), facts.spaces.blank_inputs(1)
+    generator, inputs = np.random.default_rng(0), facts.spaces.blank_inputs(facts.spaces.rows)
     seconds, steps, states = 0.0, 0, []
     with _group(factory, facts) as group:
         deadline = time.perf_counter() + _PLAY_SECONDS
@@ -111,3 +114,17 @@ def _ask_gymnasium(factory: EnvFactory, facts: EnvFacts) -> tuple[list[str], str
     if failure and (facts.spaces.mask_source or re.search("eterministic|seed|random", failure)):
         return [*notes, failure], None
     return notes, failure
+
+
+def _ask_pettingzoo(factory: EnvFactory, facts: EnvFacts) -> tuple[list[str], None]:
+    """It demands more than training does, so what it finds are notes."""
+    from pettingzoo.test import parallel_api_test
+
+    with EnvFactory(factory.settings)() as env, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        try:
+            with contextlib.redirect_stdout(None):
+                parallel_api_test(cast(Team, env.unwrapped).parallel, num_cycles=100)
+        except Exception as error:
+            warnings.warn(str(error) or type(error).__name__, stacklevel=1)
+    return [f"PettingZoo's checker says: {x}" for x in {str(x.message): 0 for x in caught}], None

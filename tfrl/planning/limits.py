@@ -52,7 +52,7 @@ def check_data(config: Config) -> None:
         raise InputError(f"{name} plays an env as well as reading data. Name it with --env.")
     wanting = [
         f"env.{key}"
-        for key in ("kwargs", "wrappers", "max_episode_steps")
+        for key in ("kwargs", "wrappers", "max_episode_steps", "agent_index")
         if getattr(config.env, key)
     ]
     wanting += ["eval_env"] * config.eval_env.is_given

@@ -14,7 +14,7 @@ _WEIGHTS_FOR_A_PIXEL = {"nature_cnn": 512, "impala_cnn": 128}  # in their dense 
 
 def check_memory(settings: AlgorithmSettings, task: Task) -> None:
     actors = 1 if task.run.cluster else settings.actor_count or 1
-    rollout = actors * task.env.count * settings.rollout_steps * task.spaces.step_bytes
+    rollout = actors * task.rows * settings.rollout_steps * task.spaces.step_bytes
     needs = settings.bytes_held(task)
     needs["A rollout of all envs (env.count x algorithm.rollout_steps)"] = rollout
     needs |= _network_needs(task, settings.steps_in_update(task))

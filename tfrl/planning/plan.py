@@ -15,6 +15,7 @@ from tfrl.datasets.dataset import Dataset
 from tfrl.datasets.loading import load_dataset
 from tfrl.envs.factory import Callables, EnvFactory
 from tfrl.envs.probe import EnvFacts, probe
+from tfrl.envs.teams import GLOBAL_STATE
 from tfrl.errors import InputError, import_extra, missing_extra
 from tfrl.evaluation.players import spaces_advice
 from tfrl.evaluation.video import open_drawing_env
@@ -44,6 +45,11 @@ class Plan:
     parent: State | None = None  # the checkpoint of `run.init_from`
     spare_env: gym.Env | None = None  # the probed env, kept if it may be the only one there can be
     dataset: Dataset | None = None
+
+    @property
+    def rows(self) -> int:
+        """In a batch of one actor's envs."""
+        return self.config.env.count * self.facts.spaces.rows
 
     def close(self) -> None:
         if self.spare_env is not None:
@@ -122,7 +128,7 @@ def _facts_and_data(
     if env is None:
         dataset = load_dataset(config.data, None)
         return EnvFacts(dataset.spaces, None, logged_steps=dataset.steps), dataset
-    facts = probe(env, factory)
+    facts = probe(env, factory, GLOBAL_STATE in config.network.critic_only)
     if not config.data.path:
         return facts, None
     dataset = load_dataset(config.data, facts.spaces)

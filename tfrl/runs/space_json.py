@@ -7,18 +7,21 @@ from gymnasium import spaces
 
 from tfrl.spaces import Spaces
 
+_OPTIONAL = ("critic_only", "agents", "is_wrapped")
+
 
 def spaces_to_json(of: Spaces) -> dict[str, Any]:
     return {
         "observation": _describe(of.observation_space),
         "action": _describe(of.action_space),
         "mask_source": of.mask_source,
-    } | ({"critic_only": of.critic_only} if of.critic_only else {})
+    } | {key: getattr(of, key) for key in _OPTIONAL if getattr(of, key)}
 
 
 def spaces_from_json(data: dict[str, Any]) -> Spaces:
-    both = _rebuild(data["observation"]), _rebuild(data["action"])
-    return Spaces(*both, data["mask_source"], data.get("critic_only", ()))
+    optional = {key: data[key] for key in _OPTIONAL if key in data}
+    observation, action = _rebuild(data["observation"]), _rebuild(data["action"])
+    return Spaces(observation, action, data["mask_source"], **optional)
 
 
 def _describe(space: Any) -> dict[str, Any]:

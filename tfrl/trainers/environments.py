@@ -62,7 +62,7 @@ def open_envs(plan: Plan, start: int, actor: int = 0) -> HostEnv | BatchedGraphE
         first,
         own_global_generators=swaps,
     )
-    return HostEnv(_open_group(plan, spec), settings.count, settings.delay_rewards)
+    return HostEnv(_open_group(plan, spec), plan.rows, settings.delay_rewards)
 
 
 def _open_group(plan: Plan, spec: GroupSpec) -> EnvGroup:

@@ -37,7 +37,7 @@ class OffPolicyTrainer:
     def prepare(self) -> None:
         plan, source = self._plan, self.source
         settings: Any = plan.config.algorithm
-        in_a_rollout = settings.updates_per_step * settings.rollout_steps * plan.config.env.count
+        in_a_rollout = settings.updates_per_step * settings.rollout_steps * plan.rows
         size = min(max(int(in_a_rollout), 1), largest_block(plan))
         self._updates = BlockUpdates(plan, self._agent, source.ring, size)
         source.closing.callback(self._updates.close)
@@ -146,5 +146,5 @@ def make_ring(plan: Plan, policy: PolicyNetwork) -> UniformReplay:
     settings: Any = plan.config.algorithm
     inputs = policy.initial_inputs(1)
     blank = {name: np.array(x[0]) for name, x in inputs.items() if name != EPISODE_START}
-    sizes = policy.codec.size, plan.config.env.count, settings.buffer_size
+    sizes = policy.codec.size, plan.rows, settings.buffer_size
     return UniformReplay(blank, *sizes, Window.of(plan.config), plan.facts.stacked)

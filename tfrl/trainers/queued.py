@@ -26,7 +26,7 @@ class QueuedTrainer:
         settings: Any = config.algorithm
         self._agent, self._metrics, self._device = agent, metrics, config.run.device_names[0]
         self._batch_size = settings.batch_size
-        self._capacity = max(settings.queue_size, -(-self._batch_size // config.env.count))
+        self._capacity = max(settings.queue_size, -(-self._batch_size // plan.rows))
         self._queue: collections.deque[ActorOutput] = collections.deque()
         self._unrolls = 0  # delivered and not yet learnt from
         self._batches: Any = None

@@ -127,7 +127,9 @@ def _explained(folder: RunFolder, loop: Loop) -> Iterator[None]:
 
 def _prepare_agent(plan: Plan, checkpoint: State | None) -> Agent:
     config, spaces = plan.config, plan.facts.spaces
-    if checkpoint and (difference := spaces_from_json(checkpoint["spaces"]).difference(spaces)):
+    saved = spaces_from_json(checkpoint["spaces"]) if checkpoint else spaces
+    agents = saved.rows != spaces.rows and f"it had {saved.rows} agents, and has {spaces.rows}"
+    if difference := saved.difference(spaces) or agents:
         what = "data have" if config.env.id == NO_ENV else "env has"
         raise InputError(f"The {what} changed since this run was saved: {difference}.")
     # Users' layers draw their first weights from Keras's global generator too.

@@ -33,6 +33,7 @@ class Diagnosis:
     """What it has seen is in the loop's state, so that a resumed run repeats no notice."""
 
     def __init__(self, plan: Plan, agent: Agent, state: LoopState) -> None:
+        self._rows = plan.rows
         self._config, self._facts, self._agent, self._state = plan.config, plan.facts, agent, state
         self._seen = state.seen
 
@@ -106,7 +107,7 @@ class Diagnosis:
 
     def _no_episode(self) -> Signs:
         config, limit = self._config, self._facts.time_limit
-        envs = config.env.count * (config.algorithm.actor_count or 1)
+        envs = self._rows * (config.algorithm.actor_count or 1)
         done, total = self._state.steps // envs, config.run.steps // envs
         is_late, will_end = done >= min(max(total / 4, 100), 5_000), limit and limit <= total
         is_due = self._state.episode_return is None and is_late and not will_end

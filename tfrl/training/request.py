@@ -95,6 +95,8 @@ def _path_of(algorithm: type) -> str:
 
 def _run_name(source: ConfigSource, config: Config) -> str:
     env = re.sub(r"-v\d+$", "", re.split(r"[:/]", config.env.id)[-1])
+    if found := re.search(r"(\w+?)(_v\d+)?(\.py)?:parallel_env$", config.env.id):
+        env = found[1]
     if config.env.id == NO_ENV:
         env = Path(str(config.data.path)).stem
     algorithm = config.algorithm.name.rpartition(":")[2]

@@ -55,7 +55,7 @@ class HostEnv:
     def restore(self, state: State) -> bool:
         self._returns[:], self._starts[:] = state["returns"], self._steps - state["lengths"]
         self.calls = [EnvCall(*call) for call in state.get("calls", ())]
-        envs = [state["envs"][str(row)] for row in range(self.count)]
+        envs = [state["envs"][str(row)] for row in range(len(state["envs"]))]
         return self._group.restore(envs, self.calls)
 
     def interrupt(self) -> None:

@@ -25,11 +25,13 @@ class SharedArrays(NamedTuple):
     inputs: Arrays
     reward: np.ndarray
     status: np.ndarray
+    playing: np.ndarray
 
     @classmethod
-    def over(cls, file: int, spec: GroupSpec, rows: slice = slice(None)) -> "SharedArrays":
-        """Some rows of the whole group's arrays, laid out one after another in an open file."""
-        count, end = len(spec.seeds), 0
+    def over(cls, file: int, spec: GroupSpec, envs: slice = slice(None)) -> "SharedArrays":
+        """Some envs' rows of the group's arrays, laid out one after another in an open file."""
+        (first, last, _), width = envs.indices(len(spec.seeds)), spec.spaces.rows
+        count, rows, end = len(spec.seeds) * width, slice(first * width, last * width), 0
 
         def mapped(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
             nonlocal end
@@ -44,6 +46,7 @@ class SharedArrays(NamedTuple):
             {pack.name: mapped(pack.shape, pack.first.stored_dtype) for pack in spec.spaces.packs},
             mapped((), spec.reward_dtype),
             mapped((), np.uint8),
+            mapped((), bool),
         )
 
 
@@ -89,6 +92,8 @@ class WorkersGroup:
 
     def _share(self, steps: Steps) -> list[dict[str, float]] | None:
         self._arrays.reward[:], self._arrays.status[:] = steps.reward, steps.status
+        if steps.playing is not None:
+            self._arrays.playing[:] = steps.playing
         return [info for info in steps.final_infos if info] or None
 
 

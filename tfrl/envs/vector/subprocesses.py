@@ -36,7 +36,7 @@ class SubprocessGroup:
         self._restarts = 0
         self._closed = False
         self._calls: list[EnvCall] = []  # for a worker that starts late
-        self._spec, self._file = spec, nameless_file()
+        self._spec, self._file, self.agents = spec, nameless_file(), spec.spaces.agents
         self._arrays = SharedArrays.over(self._file.fileno(), spec)
         self._shares = []
         count = self.count = len(spec.seeds)
@@ -94,7 +94,8 @@ class SubprocessGroup:
         for share in self._shares:
             share.worker.ask(*request)
         infos = [info for share in self._shares for info in self._answer(share, request) or ()]
-        return Steps(self._arrays.inputs, self._arrays.reward, self._arrays.status, infos)
+        *_, inputs, reward, status, playing = self._arrays
+        return Steps(inputs, reward, status, infos, playing if self._spec.spaces.agents else None)
 
     def _start(self, rows: slice, spec: GroupSpec) -> remote.Worker:
         last = spec.first_index + len(spec.seeds) - 1

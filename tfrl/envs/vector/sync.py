@@ -14,6 +14,7 @@ from tfrl.envs.calls import EnvCall
 from tfrl.envs.factory import close_envs, make_envs
 from tfrl.envs.global_generators import OwnGlobalGenerators
 from tfrl.envs.steps import RESET, RUNNING, TERMINATED, TRUNCATED, Steps, numbers_in
+from tfrl.envs.vector.seats import Seats
 from tfrl.errors import EnvCrash, RunError
 from tfrl.spaces import Spaces
 from tfrl.types import Arrays, State
@@ -54,10 +55,10 @@ class SyncGroup:
     ) -> None:
         envs = [OwnGlobalGenerators(env) for env in envs] if spec.own_global_generators else envs
         self._envs = [TimeLimit(env, spec.max_steps) for env in envs] if spec.max_steps else envs
-        self._spec, self.count = spec, len(envs)
+        self._spec, self.count, self.agents = spec, len(envs), spec.spaces.agents
         self._episodes = [_Episode(seed) for seed in spec.seeds]
         self._primed: set[int] = set()
-        self._inputs = inputs or spec.spaces.blank_inputs(len(envs))
+        self._inputs = inputs or spec.spaces.blank_inputs(len(envs) * spec.spaces.rows)
         self._leaves = spec.spaces.unpack(self._inputs)
         # The usual observation is one float array with no mask, and needs no more than a copy.
         [first, *others] = spec.spaces.inputs
@@ -66,6 +67,9 @@ class SyncGroup:
         )
         for leaf in spec.spaces.observations:
             self._leaves[leaf.name][:] = np.clip(0, leaf.low, leaf.high)
+        self._seats = None
+        if spec.spaces.agents:
+            self._seats = Seats(self._envs, spec.spaces, self._inputs, spec.reward_dtype)
 
     @classmethod
     def make(
@@ -75,19 +79,27 @@ class SyncGroup:
 
     def step(self, actions: Arrays, active: np.ndarray | None = None) -> Steps:
         spaces, count = self._spec.spaces, len(self._envs)
+        if active is not None and self._seats:
+            active = np.logical_or.reduce(active.reshape(count, -1), axis=1)
         rows = range(count) if active is None else np.flatnonzero(active).tolist()
         try:
             steps = self._step_rows(rows, spaces.action_rows(actions), actions)
-            reading.check_batch(spaces, steps.inputs, steps.reward)
         except reading.BadValue as error:
             raise RunError(f"{self._place(error.row)}: {error}.") from None
+        try:
+            reading.check_batch(spaces, steps.inputs, steps.reward)
+        except reading.BadValue as error:
+            row, seat = divmod(error.row, spaces.rows)
+            agent = f"for {spaces.agents[seat]}, " if spaces.agents else ""
+            raise RunError(f"{self._place(row)}: {agent}{error}.") from None
         return steps
 
     def restart(self, seeds: Sequence[int]) -> Steps:
         """A reset step for as many envs as there are seeds."""
         self._episodes[: len(seeds)] = map(_Episode, seeds)
-        actions = self._spec.spaces.blank_actions(self.count)
-        return self.step(actions, np.arange(self.count) < len(seeds))
+        spaces = self._spec.spaces
+        rows = np.arange(self.count * spaces.rows)
+        return self.step(spaces.blank_actions(len(rows)), rows < len(seeds) * spaces.rows)
 
     def state(self) -> list[State]:
         return [self._state_of(row) for row in range(len(self._envs))]
@@ -130,13 +142,16 @@ class SyncGroup:
         if seed is not None:
             _seed_spaces(env.unwrapped, seed)
         observation, info = env.reset(seed=seed)
-        self._observe(row, observation, info)
+        if self._seats:
+            self._seats.begin(row, observation)
+        else:
+            self._observe(row, observation, info)
 
     def _step_rows(self, rows: Iterable[int], env_actions: Sequence[Any], actions: Arrays) -> Steps:
         """For a fast env this loop is the largest cost of training, so it makes few calls."""
         envs, episodes, spec = self._envs, self._episodes, self._spec
         rewards, statuses, final_infos = [0.0] * len(envs), bytearray([RESET]) * len(envs), []
-        out, shape = next(iter(self._inputs.values())), self._plain_shape
+        out, shape, seats = next(iter(self._inputs.values())), self._plain_shape, self._seats
         try:
             for row in rows:
                 episode = episodes[row]
@@ -146,6 +161,9 @@ class SyncGroup:
                 episode.length += 1
                 if episode.length <= spec.replay_steps:
                     episode.actions.append(actions)
+                if seats:
+                    episode.over = seats.step(row, env_actions)
+                    continue
                 observation, reward, terminated, truncated, info = envs[row].step(env_actions[row])
                 if terminated or truncated:
                     episode.over = True
@@ -165,6 +183,8 @@ class SyncGroup:
             raise
         except (Exception, SystemExit) as error:
             raise EnvCrash.of(self._place(row), error) from error
+        if seats:
+            return seats.take()
         status = np.frombuffer(statuses, np.uint8)
         return Steps(self._inputs, np.array(rewards, spec.reward_dtype), status, final_infos)
 
@@ -179,8 +199,12 @@ class SyncGroup:
         index, length = self._spec.first_index + row, self._episodes[row].length
         return f"{self._spec.noun} {index} of {self._spec.name}, at step {length} of its episode"
 
+    def _in_batch(self, row: int) -> int | slice:
+        width = len(self._spec.spaces.agents)
+        return slice(row * width, (row + 1) * width) if width else row
+
     def _state_of(self, row: int) -> State:
-        episode = self._episodes[row]
+        episode, own = self._episodes[row], self._in_batch(row)
         if episode.seed is not None:
             return {"next_seed": episode.seed}
         if not self._spec.replay_steps or episode.length > len(episode.actions):
@@ -190,10 +214,10 @@ class SyncGroup:
             "length": episode.length,
             "call_steps": list(episode.call_steps),
             "actions": {
-                leaf.name: np.array([step[leaf.name][row] for step in episode.actions], leaf.dtype)
+                leaf.name: np.array([step[leaf.name][own] for step in episode.actions], leaf.dtype)
                 for leaf in self._spec.spaces.actions
             },
-            "inputs": {name: array[row, ...].copy() for name, array in self._leaves.items()},
+            "inputs": {name: array[own, ...].copy() for name, array in self._leaves.items()},
         }
 
     def _replay(self, row: int, state: State, calls: collections.deque[EnvCall]) -> bool:
@@ -201,7 +225,7 @@ class SyncGroup:
 
         Each of the `calls` is taken, and made, at the step where it was made before.
         """
-        env, episode, count = self._envs[row], self._episodes[row], len(self._envs)
+        env, episode = self._envs[row], self._episodes[row]
         if "start" not in state:
             episode.seed = state.get("next_seed", episode.seed)
             return "next_seed" in state
@@ -219,18 +243,14 @@ class SyncGroup:
             if episode.seed is None:
                 env.np_random.bit_generator.state = state["start"]["generator"]
             self._reset(row)
-            for step, action in enumerate(self._spec.spaces.action_rows(state["actions"])):
+            for step in range(state["length"]):
                 if episode.over:
                     break
                 call_up_to(step)
-                as_batch = {
-                    name: np.broadcast_to(array[step], (count, *array.shape[1:]))
-                    for name, array in state["actions"].items()
-                }
-                self._step_rows([row], [action] * count, as_batch)
+                self._replay_step(row, {name: x[step] for name, x in state["actions"].items()})
             episode.call_steps = call_steps
             exact = episode.length == state["length"] and all(
-                np.array_equal(self._leaves[name][row], saved)
+                np.array_equal(self._leaves[name][self._in_batch(row)], saved)
                 for name, saved in state["inputs"].items()
             )
         except Exception:
@@ -238,7 +258,16 @@ class SyncGroup:
             exact = False
         if not exact:
             self._episodes[row] = _Episode(fresh_seed)
+        if self._seats:
+            self._seats.take()  # what the replay left there is no part of the next step
         return exact
+
+    def _replay_step(self, row: int, action: Arrays) -> None:
+        """With a batch in which every env has this one's action."""
+        spaces, count = self._spec.spaces, self.count
+        own = {x.name: action[x.name].reshape(spaces.rows, *x.shape) for x in spaces.actions}
+        batch = {name: np.concatenate([x] * count) for name, x in own.items()}
+        self._step_rows([row], spaces.action_rows(own) * count, batch)
 
 
 def _generator_state(env: gym.Env) -> Any:

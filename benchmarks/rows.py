@@ -52,6 +52,14 @@ ROWS = {
         Entry("tfrl", "ppo-lstm"),
         [Rival(Entry("sb3-contrib", "ppo-lstm"), floor=1.5)],
     ),
+    "ppo-agents": Row(
+        Entry("tfrl", "ppo-agents"),
+        [Rival(Entry("sb3", "ppo-agents"), floor=2)],
+    ),
+    "ppo-spread": Row(
+        Entry("tfrl", "ppo-spread"),
+        [Rival(Entry("sb3", "ppo-spread"), floor=2)],
+    ),
     "impala-waiting": Row(
         Entry("tfrl", "impala-waiting"),
         [Rival(Entry("tfrl", "a2c-waiting"), floor=2)],

@@ -12,6 +12,7 @@ class Workload:
 
     env: str = "CartPole-v1"
     envs: int = 16
+    agents: int = 0  # if not zero, `env` makes a PettingZoo env with this many
     rollout_steps: int
     learning_rate: float = 3e-4
     gamma: float = 0.99
@@ -88,6 +89,10 @@ WORKLOADS: dict[str, Workload] = {
     "ppo": PPO(log_every=16_384),
     "ppo-graph": PPO(backend="graph", log_every=102_400),
     "ppo-lstm": PPO(lstm_size=64, log_every=4_096),
+    "ppo-agents": PPO(env="benchmarks.agents:Swarm", agents=3, envs=8, log_every=12_288),
+    "ppo-spread": PPO(
+        env="mpe2.simple_spread_v3:parallel_env", agents=3, envs=8, backend="auto", log_every=3_072
+    ),
     "sac": SAC(),
     "sac-every-step": SAC(rollout_steps=1),
 }

@@ -1,5 +1,6 @@
 """The interface that Stable-Baselines3, sb3-contrib and SBX share: arguments, envs and timing."""
 
+import pkgutil
 from typing import Any
 
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -32,7 +33,7 @@ def arguments(workload: Workload, seed: int = 0) -> dict[str, Any]:
     if isinstance(workload, PPO):
         settings |= {
             "n_epochs": workload.epochs,
-            "batch_size": workload.envs * workload.rollout_steps // workload.minibatches,
+            "batch_size": settings["env"].num_envs * workload.rollout_steps // workload.minibatches,
             "clip_range": workload.clip_range,
         }
     if isinstance(workload, SAC):
@@ -53,6 +54,8 @@ def learn(model: BaseAlgorithm, stopwatch: Stopwatch) -> None:
 
 def _envs(workload: Workload) -> VecEnv:
     """All in one process. Even for Atari, `SubprocVecEnv` was no faster on two cores."""
+    if workload.agents:
+        return _agents_envs(workload)
     if not workload.atari:
         return make_vec_env(workload.env, workload.envs)
     import ale_py  # noqa: F401 (registers the games)
@@ -60,6 +63,15 @@ def _envs(workload: Workload) -> VecEnv:
     # The wrappers skip four frames. Left at its default, the env would skip four for each of those.
     games = make_atari_env(workload.env, workload.envs, env_kwargs={"frameskip": 1})
     return VecFrameStack(games, n_stack=4)
+
+
+def _agents_envs(workload: Workload) -> VecEnv:
+    import supersuit
+
+    rows = supersuit.pettingzoo_env_to_vec_env_v1(pkgutil.resolve_name(workload.env)())
+    envs = supersuit.concat_vec_envs_v1(rows, workload.envs, base_class="stable_baselines3")
+    envs.seed = lambda seed=None: None  # SuperSuit's envs have no such method
+    return envs
 
 
 class _Ticking(BaseCallback):

@@ -67,6 +67,8 @@ def test_a_wrong_config_leaves_the_old_one_in_force(config, caplog):
         (text_of("specific { versions: 1 }", stable=2), "which its policy leaves out"),
         (text_of().replace('path: "shop"', 'path: "nowhere"'), "holds no version of 'shop'"),
         (text_of().replace("model_platform", "logging_config {} model_platform"), "--request-log"),
+        (text_of().replace('path: "shop"', f'path: "{"a" * 300}"'), "File name too long"),
+        (text_of("specific { versions: 9 }"), "Version 9 of 'shop' is not in"),
         (text_of(stable=4), "Version 4 of 'shop' is not in"),
     ]:
         config.write_text(text)
@@ -75,6 +77,7 @@ def test_a_wrong_config_leaves_the_old_one_in_force(config, caplog):
         assert caplog.text.count(message) == 1
         assert catalogue.find("shop").version("stable") is loaded
 
+    assert "no longer loads" not in caplog.text
     shutil.copytree(config.parent / "shop/1", config.parent / "shop/4")
     catalogue.refresh()
     assert (catalogue.find("shop").version("stable").number, catalogue.config_error) == (4, "")
@@ -84,7 +87,7 @@ def test_a_labelled_version_outlives_its_folder(config):
     catalogue = catalogue_of(config, text_of(canary=3))
     shutil.rmtree(config.parent / "shop/3")
     catalogue.refresh()
-    assert [catalogue.find("shop").version(x).number for x in (None, "canary")] == [2, 3]
+    assert [catalogue.find("shop").version(x).number for x in (None, "canary", 2)] == [3, 3, 2]
 
 
 def test_moving_a_label_under_load_fails_no_request(config, start_server):

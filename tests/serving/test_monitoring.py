@@ -86,13 +86,16 @@ def test_the_log_has_a_line_for_each_answered_row(start_server, models, tmp_path
     server.process.wait(PATIENCE)
     first, second, third = map(json.loads, path.read_text().splitlines())
     assert second.pop("time") == first["time"] <= third["time"]
+    assert second.pop("signature") == "serving_default"
     observed = {f"observation_{n}": x for n, x in enumerate([0, 0, 0.5, 0])}
     assert second == {"model": "policy", "version": 3, "id": name, "row": 1, "action": 2} | observed
     assert (third["id"], third["row"], third["action"]) == ("c", 0, 0)
 
 
 def answered(rows):
-    return Answered("m", 1, None, rows, {"time": np.zeros(rows)}, {"y": np.ones((rows, 2))})
+    return Answered(
+        "m", 1, "sample", None, rows, {"time": np.zeros(rows)}, {"y": np.ones((rows, 2))}
+    )
 
 
 def test_lines_that_cannot_be_written_or_held_are_counted(tmp_path, monkeypatch):

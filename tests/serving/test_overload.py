@@ -68,20 +68,20 @@ def test_bytes_past_the_limit_are_refused_at_once_and_health_checks_answer(serve
         return connection
 
     with contextlib.ExitStack() as stack, server.channel() as channel:
-        count = limits.HELD_BYTES // limits.BODY_BYTES
+        count = limits.HELD_BYTES // limits.BODY_BYTES - 1
         for _ in range(count):
             begin(limits.BODY_BYTES - 1)
-        wait_until(lambda: server.metric("tfrl_waiting_bytes") == limits.HELD_BYTES - count)
+        wait_until(lambda: server.metric("tfrl_waiting_bytes") == count * (limits.BODY_BYTES - 1))
         reply = begin(0).getresponse()
         assert (reply.status, reply.getheader("Retry-After")) == (503, "1")
         with pytest.raises(grpc.RpcError, match="overloaded"):
-            request = predict_request("policy", observation=np.ones((9, 4), np.float32))
+            request = predict_request("policy", observation=np.ones((1024, 4), np.float32))
             PredictionServiceStub(channel).Predict(request, PATIENCE)
         assert server.request("GET", "/health")[0] == 200
+        assert server.predict("policy", {"inputs": [[0, 1, 0, 0]]}) == (200, {"outputs": [1]})
         health = HealthStub(channel).Check(HealthCheckRequest(), PATIENCE)
         assert health.status == HealthCheckResponse.SERVING
     wait_until(lambda: server.metric("tfrl_waiting_bytes") == 0)
-    assert server.predict("policy", {"inputs": [[0, 1, 0, 0]]}) == (200, {"outputs": [1]})
 
 
 def test_rows_whose_callers_give_up_never_reach_the_model(start_server, tmp_path):

@@ -41,14 +41,18 @@ class Catalogue:
                 self._switch_to(entries)
                 log.info(f"The new {self._config} is in force.")
             self.config_error, self._upcoming = "", {}
-        except InputError as error:
-            if str(error) != self.config_error:
-                log.warning(f"{error} The config before it stays in force.")
-            self.config_error = str(error)
+        except Exception as error:  # no path in it, however odd, may stop the server
+            problem = str(error) if isinstance(error, InputError) else f"{self._config}: {error}."
+            if problem != self.config_error:
+                log.warning(f"{problem} The config before it stays in force.")
+            self.config_error = problem
 
     def _switch_to(self, entries: Mapping[str, Entry]) -> None:
-        known = {**self.models, **self._upcoming}
-        self._upcoming = {name: Model(name, x, known.get(name)) for name, x in entries.items()}
+        tried = self._upcoming
+        self._upcoming = {
+            name: Model(name, entry, self.models.get(name), tried.get(name))
+            for name, entry in entries.items()
+        }
         for model in self._upcoming.values():
             model.refresh()
             if self._config and (lack := model.lack()):

@@ -33,7 +33,7 @@ def read_config(path: Path) -> dict[str, Entry]:
     for model in config.model_config_list.config:
         if problem := "It is named twice" if model.name in entries else _problem(model):
             raise InputError(f"In {path}, model {model.name!r} is wrong. {problem}.")
-        entries[model.name] = _entry(model, path.parent / Path(model.base_path).expanduser())
+        entries[model.name] = _entry(model, path.parent / model.base_path)
     if not entries:
         raise InputError(
             f"{path} names no model. Expected model_config_list {{ config {{ name: ... "

@@ -1,5 +1,6 @@
 """How far live observations are from those of training, and how actions are spread."""
 
+import copy
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -11,7 +12,7 @@ from tfrl.leaves import Leaf
 from tfrl.runs.space_json import spaces_from_json
 from tfrl.types import Arrays
 
-_RECENT_ROWS, _FEWEST_ROWS = 5_000, 500
+_PERIOD_ROWS, _FEWEST_ROWS = 2_500, 500
 _FARTHEST = 10.0  # in standard deviations, as the policy clips them
 _BINS, _MOST_CHOICES, _MOST_ENTRIES = 10, 64, 64
 _UNBOUNDED_REACH = 3.0
@@ -28,6 +29,11 @@ class Drift:
         self._batches: list[Arrays] = []
         self._rows, size = 0, sum(leaf.size for leaf in spaces.observations)
         self._rows_at_once = min(_NUMBERS_AT_ONCE // size + 1, 256)
+
+    def check(self, tensors: Arrays) -> None:
+        """Raises if the metadata do not fit one row of a signature's tensors."""
+        for name, counter in (self._observed | self._chosen).items():
+            copy.deepcopy(counter).add(tensors[name])
 
     def add(self, rows: int, tensors: Arrays) -> None:
         self._batches.append(tensors)
@@ -63,30 +69,27 @@ class Drift:
 
 
 class _Observed:
-    """Moving moments of a leaf, in training's standard deviations. One mean stands for all."""
+    """A leaf in training's standard deviations. If there is one mean, it stands for all entries."""
 
     def __init__(self, mean: list[float], std: list[float]) -> None:
         self._mean, self._std = np.array([mean, std], np.float32)
-        self._moments, self._rows = np.zeros((2, len(mean))), 0
+        # For this period and the last: sums of the scores to the powers of 0, 1 and 2.
+        self._sums = np.zeros((2, 3, len(mean)))
 
     def add(self, values: np.ndarray) -> None:
-        rows = len(values)
         sample = values[:: values.size // (4 * _NUMBERS_AT_ONCE) + 1].astype(np.float32)
         # Any change of an entry that never varied is as far as can be.
-        offsets = (sample.reshape(-1, len(self._mean)) - self._mean).astype(np.float64)
+        offsets = sample.reshape(-1, len(self._mean)).astype(float) - self._mean
         scores = np.clip(offsets / np.maximum(self._std, 1e-38), -_FARTHEST, _FARTHEST)
-        self._rows = min(self._rows + rows, _RECENT_ROWS)
-        moments = np.array([scores.mean(axis=0), np.square(scores).mean(axis=0)])
-        self._moments += min(rows / self._rows, 1) * (moments - self._moments)
+        if self._sums[0, 0, 0] >= _PERIOD_ROWS:
+            self._sums[1], self._sums[0] = self._sums[0], 0
+        self._sums[0] += [len(values) * (scores**power).mean(axis=0) for power in range(3)]
 
     def entries(self) -> Iterator[tuple[str, float, float | None]]:
-        for entry, (mean, square) in enumerate(self._moments.T):
-            if self._rows >= _FEWEST_ROWS:
-                yield (
-                    str(entry),
-                    mean,
-                    max(square - mean**2, 0) ** 0.5 if self._std[entry] else None,
-                )
+        for entry, (rows, total, squares) in enumerate(self._sums.sum(axis=0).T):
+            if rows >= _FEWEST_ROWS:
+                deviation = max(squares / rows - (total / rows) ** 2, 0) ** 0.5
+                yield str(entry), total / rows, deviation if self._std[entry] else None
 
 
 class _Chosen:

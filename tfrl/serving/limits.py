@@ -6,6 +6,7 @@ RANK = 32
 ROWS = 1024
 QUEUED_ROWS = 8 * ROWS
 HELD_BYTES = 8 * BODY_BYTES
+ARRIVING_MESSAGES = 16  # over gRPC, whose size is known only once they are whole
 RETRY_SECONDS = 1
 ID_CHARACTERS = 256
 UNWRITTEN_LOG_BYTES = 32 * 2**20

@@ -20,18 +20,25 @@ Choice = int | str | None  # a version's number, a label, or the newest
 class Model:
     """One thread calls `refresh` while another serves, so shared values are replaced whole.
 
-    It takes over what was loaded for the same name `before`.
+    It takes over what was loaded for the `live` model of its name, and for one that was `tried`.
     """
 
-    def __init__(self, name: str, entry: Entry, before: "Model | None" = None) -> None:
+    def __init__(
+        self, name: str, entry: Entry, live: "Model | None" = None, tried: "Model | None" = None
+    ) -> None:
         self.name, self.entry = name, entry
-        self.versions: Mapping[int, Version] = {}  # in service, the default first
+        self.versions: Mapping[int, Version] = {}  # in service, the highest first
         self._failures: Mapping[int, str] = {}
-        self._tried: Mapping[tuple[int, Fingerprint], Version | str] = {}
-        self._stranded: set[int] = set()
-        if before and before.entry.folder == entry.folder:
-            self.versions, self._tried = before.versions, before._tried
-            self._stranded = before._stranded
+        self._tried: Mapping[tuple[int, Fingerprint], Version | str] = {
+            key: outcome
+            for other in (tried, live)
+            if other
+            for key, outcome in other._tried.items()
+        }
+        if live and live.entry.folder == entry.folder:
+            wanted = (x for x in live._stranded if entry.latest or x in entry.pinned)
+            self.versions = {number: live.versions[number] for number in wanted}
+        self._stranded: set[int] = set(self.versions)  # in service, though no longer on disk
 
     def version(self, choice: Choice = None) -> Version:
         versions, labels = self.versions, self.entry.labels
@@ -97,8 +104,8 @@ class Model:
                 f"Version {number} of '{self.name}' no longer loads from {entry.folder}, and keeps "
                 "serving from memory."
             )
-        self.versions, self._failures = versions | stranded, failures
-        self._tried, self._stranded = tried, set(stranded)
+        self.versions = dict(sorted((versions | stranded).items(), reverse=True))
+        self._failures, self._tried, self._stranded = failures, tried, set(stranded)
 
     def _load(self, number: int, path: Path) -> Version | str:
         try:

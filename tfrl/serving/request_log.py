@@ -24,12 +24,13 @@ log = logging.getLogger("tfrl")
 _PAUSE_SECONDS, _CLOSING_SECONDS = 0.05, 3
 _BYTES_AT_ONCE = 2**18
 _OVERHEAD_BYTES = 1024  # of Python's objects for one request
-_OWN_COLUMNS = ("time", "model", "version", "id", "row")
+_OWN_COLUMNS = ("time", "model", "version", "signature", "id", "row")
 
 
 class Answered(NamedTuple):
     model: str
     version: int
+    signature: str
     id: str | None
     rows: int
     inputs: Arrays
@@ -106,13 +107,14 @@ class RequestLog:
 
 
 def _lines(when: float, answered: Answered) -> Iterator[bytes]:
-    """A signature that has no rows gives one line, with all of its tensors."""
-    model, version, request, rows, inputs, outputs = answered
+    """Tensors that do not all have rows go whole into one line."""
+    *names, rows, inputs, outputs = answered
     arrays = [*inputs.values(), *outputs.values()]
-    shapes = tuple(x.shape[1:] if x.shape[:1] == (rows,) else x.shape for x in arrays)
-    columns = _columns(tuple(inputs), tuple(outputs), shapes)
-    head = datetime.datetime.fromtimestamp(when, datetime.UTC), model, version, request
-    tables = [array.reshape(rows, -1) for array in arrays]
+    if not all(x.shape[:1] == (rows,) for x in arrays):
+        rows, arrays = 1, [x[None] for x in arrays]
+    columns = _columns(tuple(inputs), tuple(outputs), tuple(x.shape[1:] for x in arrays))
+    head = datetime.datetime.fromtimestamp(when, datetime.UTC), *names
+    tables = [array.reshape(rows, array.size // rows) for array in arrays]
     for row in range(rows):
         values = [*head, row]
         for table in tables:

@@ -24,7 +24,10 @@ class CallerLeft(asyncio.CancelledError):
 
 async def answer(call: Call, version: Version, scope: Scope, receive: Receive) -> bytes:
     headers = dict(scope["headers"])
-    is_gzip = headers.get(b"content-encoding", b"").lower() == b"gzip"
+    encoding = headers.get(b"content-encoding", b"").lower()
+    if encoding in (b"deflate", b"br", b"zstd"):
+        raise RequestError(f"The body's encoding is {encoding.decode()}; expected gzip or none.")
+    is_gzip = encoding == b"gzip"
     data = await _read_body(call, receive, int(headers.get(b"content-length", 0)))
     is_small = len(data) <= SMALL_BYTES and not is_gzip
     with _cancelled_if_left(receive, _UNWATCHED_SECONDS if is_small else 0):

@@ -1,5 +1,6 @@
 """The gRPC services."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -38,6 +39,7 @@ def build_server(service: Service) -> grpc.aio.Server:
         ],
         options=[
             ("grpc.max_receive_message_length", limits.BODY_BYTES),
+            ("grpc.http2.bdp_probe", 0),  # or it would buffer megabytes for each unread call
             # Otherwise a second server could bind the same port and take half of the requests.
             ("grpc.so_reuseport", 0),
         ],
@@ -47,6 +49,7 @@ def build_server(service: Service) -> grpc.aio.Server:
 async def _predict(service: Service, data: bytes, context: Context) -> PredictResponse:
     with Call(service) as call:
         _check_deadline(context)
+        call.check_room(2 * len(data))
         request = _parsed(PredictRequest, data)
         version = call.choose(request.model_spec.name, _choice(request.model_spec))
         batcher = version.batcher(request.model_spec.signature_name)
@@ -99,18 +102,34 @@ _SERVICES: dict[str, dict[str, Method]] = {
 
 
 def _handler(service: Service, method: Method) -> grpc.RpcMethodHandler:
-    """gRPC cancels its task when the caller leaves or the deadline passes."""
+    """gRPC cancels its task when the caller leaves or the deadline passes.
 
-    async def handle(data: bytes, context: Context) -> bytes:
+    A unary call is served as a stream of one, so that its message stays with the caller until it
+    is asked for.
+    """
+
+    async def handle(_: Any, context: Context) -> bytes:
         try:
-            reply = await method(service, data, context)
+            reply = await method(service, await _read(service, context), context)
         except RequestError as refusal:
             pause = [("grpc-retry-pushback-ms", str(1000 * limits.RETRY_SECONDS))]
             trailers = tuple(pause if refusal.reason is Reason.UNAVAILABLE else ())
             await context.abort(grpc.StatusCode[refusal.reason.grpc_code], str(refusal), trailers)
         return reply.SerializeToString()
 
-    return grpc.unary_unary_rpc_method_handler(handle)
+    return grpc.stream_unary_rpc_method_handler(handle)
+
+
+async def _read(service: Service, context: Context) -> bytes:
+    try:
+        async with service.arrivals, asyncio.timeout(limits.BODY_SECONDS):
+            data = await context.read()
+    except TimeoutError:
+        late = f"The message did not arrive within {limits.BODY_SECONDS} seconds."
+        raise RequestError(late, Reason.TOO_SLOW) from None
+    if data is grpc.aio.EOF:
+        raise RequestError("The call has no message.")
+    return data
 
 
 def _check_deadline(context: Context) -> None:

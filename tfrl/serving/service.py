@@ -29,6 +29,7 @@ class Service:
     def __init__(self, catalogue: Catalogue, log: RequestLog | None = None) -> None:
         self.catalogue, self.log = catalogue, log
         self.turns, self.held_bytes, self.nameless = Turns(), 0, Tally()
+        self.arrivals = asyncio.Semaphore(limits.ARRIVING_MESSAGES)
 
     @property
     def is_healthy(self) -> bool:
@@ -80,9 +81,11 @@ class Call:
         return self._version
 
     def check_room(self, size: int) -> None:
-        held = self._service.held_bytes
-        if size > self._held and held - self._held + size > limits.HELD_BYTES:
-            raise overloaded(held, limits.HELD_BYTES, "bytes")
+        """Large requests leave some, so that a few slow ones cannot keep out all others."""
+        held, most = self._service.held_bytes, limits.HELD_BYTES
+        most -= limits.BODY_BYTES * (size > 4 * SMALL_BYTES)
+        if size > self._held and held - self._held + size > most:
+            raise overloaded(held, most, "bytes")
 
     def hold(self, size: int) -> None:
         """The request now takes up this many bytes."""
@@ -104,5 +107,6 @@ class Call:
         outputs = await batcher.predict(inputs)
         if log:
             rows = batcher.signature.count_rows(inputs)
-            log.add(Answered(version.model, version.number, request_id, rows, inputs, outputs))
+            names = version.model, version.number, batcher.signature.name, request_id
+            log.add(Answered(*names, rows, inputs, outputs))
         return outputs

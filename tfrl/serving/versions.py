@@ -4,6 +4,7 @@ Versions run in sessions, as they do in TensorFlow Serving, so what works here w
 session also costs about a tenth as much to call as a loaded `tf.function`.
 """
 
+import contextlib
 import json
 import logging
 import re
@@ -84,7 +85,11 @@ def load_version(model: str, number: int, path: Path) -> Version:
             key: spec.example(example_rows.get(key)) for key, spec in signature.inputs.items()
         }
         if example_rows:
-            _check_finite(call(examples[name]))
+            outputs = call(examples[name])
+            _check_finite(outputs)
+            with _blamed_on_metadata():
+                if drift:
+                    drift.check(examples[name] | outputs)
         else:
             _try_guess(call, examples[name], f"Signature '{name}' of {path}")
         # A copy, since a part of the meta graph would keep all of it in memory.
@@ -105,10 +110,16 @@ def describe(error: Exception) -> str:
 def _read_metadata(path: Path) -> tuple[dict[str, Any], Drift | None]:
     """A row for each input, and what watches a tfrl export."""
     file = path / _METADATA_FILE
-    try:
+    with _blamed_on_metadata():
         metadata = json.loads(file.read_bytes()) if file.exists() else {}
-        drift = Drift(metadata) if "spaces" in metadata else None
-        return dict(metadata.get("example_inputs", {})), drift
+        rows = dict(metadata.get("example_inputs", {}))
+        return rows, Drift(metadata) if rows and "spaces" in metadata else None
+
+
+@contextlib.contextmanager
+def _blamed_on_metadata() -> Iterator[None]:
+    try:
+        yield
     except (ValueError, TypeError, AttributeError, KeyError) as error:
         raise ValueError(f"{_METADATA_FILE} is damaged ({error}). Export it again.") from error
 

@@ -88,7 +88,8 @@ def test_masks_are_kept(tmp_path, train, source):
 
 def test_minari_loads_and_replays_a_recording(tmp_path, monkeypatch):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
-    tfrl.record(lambda x: int(x[2] > 0), tmp_path / "rule-v0", env="CartPole-v1", episodes=3)
+    monkeypatch.chdir(tmp_path)
+    tfrl.record(lambda x: int(x[2] > 0), "rule-v0", env="CartPole-v1", episodes=3)
     dataset = minari.load_dataset("rule-v0")
     env, seeds = dataset.recover_environment(), dataset.storage.get_episode_metadata(range(3))
     for episode, metadata in zip(dataset, seeds, strict=True):

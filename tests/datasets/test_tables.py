@@ -74,8 +74,12 @@ SAVED = {
     "an index": by_line(lambda x: f"0,{x}", lambda x: f",{x}"),
     "names": by_line(lambda x: f"día {x}", str),
     "empty rows": CLEAN.replace("\n", "\n\n").replace("\n3", "\n,,,,,,\n3"),
+    "an empty first line": "\n" + CLEAN,
+    "two files end to end": CLEAN.replace("\n3,", f"\n{HEADER}\n3,"),
+    "NA for nothing": CLEAN.replace("14,,,", "14,NA,NA,NA"),
+    "minus zero": CLEAN.replace("10,0,", "10,-0.0,"),
     "backwards": "\n".join([HEADER, *reversed(ROWS)]),
-    "words for flags": CLEAN.replace(",0\n", ",False\n").replace(",1\n", ",TRUE\n"),
+    "words for flags": CLEAN.replace(",0\n", ", False\n").replace(",1\n", ",TRUE\n"),
     "floats for choices": CLEAN.replace("11,2,", "11,2.0,"),
     "no steps": by_line(lambda x: ",".join(np.delete(x.split(","), 1))),
 }
@@ -142,6 +146,8 @@ def test_missing_steps_cut_an_episode(load, messages):
         (CLEAN.replace("0.75", "NaN"), "'observation_0' of row 4 below the header is 'NaN'"),
         (CLEAN.replace("0.75", "1e99"), "'observation_0' of row 4 .* a finite number"),
         (CLEAN.replace(",4,", ",n/a,"), "'reward' of row 4 below the header is 'n/a'"),
+        (CLEAN.replace("15,0,8", "15,ERR,ERR"), "'reward' of row 6 below the header is 'ERR'"),
+        (SAVED["decimal commas"].replace("0,75", "0.75"), "other numbers have decimal commas"),
         (CLEAN.replace("13,1", "13,3"), "'action' of row 4 .* '3'; expected .* from 0 to 2"),
         (CLEAN.replace("13,1", "13,0.5"), "'action' of row 4 .* a whole number"),
         (CLEAN.replace("12,1", "12,"), "'action' of row 3 below the header is empty"),
@@ -183,6 +189,22 @@ def test_with_no_env_the_spaces_come_from_the_table(load):
     assert amounts.spaces.action_space == gym.spaces.Box(0, 2.5, (1,))
     told = load(CLEAN, spaces=None, action_space={"low": -2, "high": 2})
     assert sorted(told.action[told.status != RESET, 0]) == [0, 0, 0.5, 0.5, 1]
+
+
+def test_with_no_env_no_named_column_is_lost(load):
+    table = "episode,observation_Außen,Observation_CO2 (%),action_fan speed,reward\na,1,2,0.5,1"
+    spaces = load(table, spaces=None).spaces
+    assert (len(spaces.observations), len(spaces.actions)) == (2, 1)
+
+
+def test_a_folders_name_is_no_column(tmp_path, load):
+    (tmp_path / "action=1").mkdir()
+    assert load(CLEAN, "action=1/a.csv").fingerprint == load(CLEAN).fingerprint
+
+
+def test_a_guessed_action_space_is_in_the_fingerprint(load):
+    tables = (f"episode,observation,action,reward\na,1,0,1\na,1,{most},1" for most in (0.5, 1.5))
+    assert len({load(table, spaces=None).fingerprint for table in tables}) == 2
 
 
 def test_an_action_that_its_mask_forbids(load):

@@ -66,6 +66,8 @@ def test_what_was_read_is_told_and_that_nothing_scores_iql(train, data, messages
         tfrl.evaluate(run.path)
     with pytest.raises(tfrl.InputError, match="Train it with --env"):
         tfrl.evaluate(run.path, "Pendulum-v1")
+    with pytest.raises(tfrl.InputError, match=r"its actions are Box\(3.*, and here Box\(2"):
+        plan_for("ppo", toy_envs.Target, run__init_from=run.path)
 
 
 @pytest.mark.parametrize(

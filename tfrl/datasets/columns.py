@@ -47,9 +47,12 @@ def with_action_space(
 ) -> Spaces:
     """The spaces with the action's own in place of floats. `actions` are `[N, all entries]`."""
     low, high, is_choice = _as_given(given, actions.shape[1]) if given else _guessed(actions)
-    some_were_never_taken = not given and is_choice.all() and (high - low + 1).sum() < mask_size
-    if some_were_never_taken and mask_size % len(low) == 0:
-        high = low + mask_size // len(low) - 1
+    if not given and is_choice.all() and mask_size and mask_size % len(low) == 0:
+        missing, choices = mask_size - (high - low + 1).sum(), mask_size // len(low)
+        if missing > 0:  # some were never taken
+            high = low + choices - 1
+        elif missing < 0:  # they are not counted from zero
+            low = high - choices + 1
 
     ends = np.cumsum([leaf.size for leaf in read_as.actions])
     parts: dict[Any, gym.Space] = {}

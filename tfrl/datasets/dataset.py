@@ -75,7 +75,8 @@ class Dataset:
         rows = np.repeat(starts[ranked], lengths[ranked]) + counting_within(lengths[ranked])
         columns = (x[rows] for x in (self.order, self.action, self.reward, self.status))
         order, action, reward, status = columns
-        fingerprint = hashlib.sha256(hashes[ranked].tobytes()).hexdigest()
+        scales = np.hstack([np.ravel(leaf.action_scale) for leaf in self.spaces.actions]) + 0.0
+        fingerprint = hashlib.sha256(hashes[ranked].tobytes() + scales.tobytes()).hexdigest()
         return Dataset(self.spaces, self.inputs, order, action, reward, status, fingerprint)
 
     def _times(self) -> np.ndarray:
@@ -88,10 +89,11 @@ def counting_within(lengths: np.ndarray) -> np.ndarray:
 
 
 def _row_hashes(values: np.ndarray) -> np.ndarray:
-    words = values.reshape(len(values), -1).view(f"u{values.itemsize}")
-    weights = _mix(np.arange(1, words.shape[1] + 1, dtype=np.uint64)) | 1
-    pieces = np.array_split(words, words.size // _HASHED_AT_ONCE + 1)
-    return np.concatenate([piece @ weights for piece in pieces])
+    """Adding zero makes -0.0 the same as 0.0."""
+    rows, word = values.reshape(len(values), -1), f"u{values.itemsize}"
+    weights = _mix(np.arange(1, rows.shape[1] + 1, dtype=np.uint64)) | 1
+    pieces = np.array_split(rows, rows.size // _HASHED_AT_ONCE + 1)
+    return np.concatenate([np.ascontiguousarray(x + 0).view(word) @ weights for x in pieces])
 
 
 def _mix(numbers: np.ndarray) -> np.ndarray:

@@ -49,21 +49,38 @@ def _in_order(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     An episode continues in another file only if the steps' numbers allow it.
     """
     episode, step = rows.arrays["episode"], rows.arrays["step"]
-    files = np.repeat(np.arange(len(rows.ends)), np.diff(rows.ends, prepend=0))
-    own = np.where(episode < 0, -1, episode + files * 2**31)
-    for key in [episode, own] if rows.has_steps and len(rows.ends) > 1 else [own]:
-        order = np.lexsort((step, key))[np.count_nonzero(episode < 0) :]
-        continues, strides = np.diff(key[order]) == 0, np.diff(step[order])
-        if not (repeated := order[1:][continues & (strides == 0)]).size:
-            break
-    else:
+    order, continues, repeated = _sorted(episode, step)
+    if len(rows.ends) > 1 and (repeated.size or not rows.has_steps):
+        files = np.repeat(np.arange(len(rows.ends)), np.diff(rows.ends, prepend=0))
+        is_reused = np.isin(episode, episode[repeated]) if rows.has_steps else episode >= 0
+        if rows.has_steps:
+            count = len(np.unique(episode[repeated]))
+            log.warning(
+                f"Names whose steps repeat are read as an episode for each file: {count:,}."
+            )
+        order, continues, repeated = _sorted(episode + is_reused * files * 2**31, step)
+    if repeated.size:
         rows.refuse(repeated[0], "step", 0, "each step of an episode once")
-    if rows.has_steps and continues.any():
-        gaps = continues & (strides > 1.5 * np.median(strides[continues]))
-        if gaps.any():
-            log.warning(f"Episodes are cut where steps are missing. Such gaps: {gaps.sum():,}.")
-            continues &= ~gaps
+    if rows.has_steps and (gaps := _gaps(np.diff(step[order]), continues)).any():
+        log.warning(f"Episodes are cut where steps are missing. Such gaps: {gaps.sum():,}.")
+        continues &= ~gaps
     return order, np.append(~continues, True)[: len(order)]
+
+
+def _sorted(episode: np.ndarray, step: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rows in order, whether each is in the episode of the next, and those that repeat a step."""
+    order = np.lexsort((step, episode))[np.count_nonzero(episode < 0) :]
+    continues = np.diff(episode[order]) == 0
+    return order, continues, order[1:][continues & (np.diff(step[order]) == 0)]
+
+
+def _gaps(strides: np.ndarray, continues: np.ndarray) -> np.ndarray:
+    """An episode that ever counts by one always should. Others keep near the usual stride."""
+    episode = np.cumsum(~continues, dtype=np.int32)
+    counts = np.bincount(episode, continues & (strides == 1))[episode] > 0
+    others = strides[continues & ~counts]
+    usual = np.median(others) if others.size else 1
+    return continues & np.where(counts, strides > 1.5, strides > 1.5 * usual)
 
 
 def _status(rows: Rows, order: np.ndarray, is_last: np.ndarray, is_final: np.ndarray) -> np.ndarray:

@@ -43,7 +43,11 @@ class Rows:
     def __init__(self, sources: Sequence[Source], spaces: Spaces, masked: bool) -> None:
         self._sources, self._spaces = sources, spaces
         self._check_fits(sum(source.rows for source in sources))
-        self.has_steps = all(source.has_steps for source in sources)
+        self.has_steps = sources[0].has_steps
+        if any(source.has_steps != self.has_steps for source in sources):
+            raise InputError(
+                "Only some of the data have a step column. Give it in all, or in none."
+            )
         self.count, self.ends = 0, list[int]()  # of each source that has been read
         self.arrays: Arrays = {}  # the packs, `action` for all its leaves, and the other fields
         self._episodes = collections.defaultdict[str, int](itertools.count().__next__)

@@ -2,6 +2,7 @@
 
 import contextlib
 import glob
+import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -20,8 +21,11 @@ from tfrl.leaves import MASK, Leaf
 from tfrl.spaces import Spaces
 from tfrl.types import Arrays
 
+log = logging.getLogger("tfrl")
+
 _CSV: Any = {
     "auto_detect": False,
+    "hive_partitioning": False,
     "header": True,
     "quotechar": '"',
     "escapechar": '"',
@@ -56,10 +60,16 @@ class Table:
 
     def __init__(self, path: Path, settings: DataSettings) -> None:
         self._path, self._settings, self._format = path, settings, table_format(path)
+        self._has_semicolons = self._has_decimal_commas = False
+        stems = settings.observation, settings.action
+        self._stems = tuple(f"{stem.lower()}_" for stem in stems if isinstance(stem, str))
         with self._explained():
             self._read = self._reader()
             self._relation = self._read(_connection())
-            self._columns = dict(self._entries())  # the SQL for each
+            self._columns: dict[str, str] = {}  # the SQL for each
+            for name, expression in self._entries():
+                if self._columns.setdefault(name, expression) != expression:
+                    raise InputError(f"Two columns of {path} are read as '{name}'. Rename one.")
         self._fields: dict[str, list[str]] = {}
         self.has_steps = "step" in self._columns
         self._check_header()
@@ -107,9 +117,17 @@ class Table:
         cells = self._read(_connection()).project(f"{self._columns[name]}::VARCHAR")
         [(text,)] = cells.limit(1, row).fetchall()
         found = "is empty" if text is None else f"is {text[:40]!r}"
-        if text and "," in text and re.fullmatch(r"[-+\d.,\s]+", text):
-            found += ", whose comma could mark decimals or thousands"
-        return f"In {self._path}, '{name}' of row {row + 1:,} below the header {found}"
+        if text is None and self._columns[name].startswith("if(len("):
+            found += ", or in a list of another length"
+        elif text and re.fullmatch(r"[-+\d.,\s]+", text):
+            if self._has_decimal_commas:
+                found += ", where other numbers have decimal commas" * ("." in text)
+            elif re.fullmatch(_DECIMAL_COMMA, text) and not re.fullmatch(_THOUSANDS, text):
+                found += ", but the first rows have no decimal commas"
+            elif "," in text:
+                found += ", whose comma could mark decimals or thousands"
+        place = f"row {row + 1:,}" + " below the header" * (self._format == "csv")
+        return f"In {self._path}, '{name}' of {place} {found}"
 
     def _reader(self) -> Callable[..., duckdb.DuckDBPyRelation]:
         """It has all that DuckDB would otherwise work out from the file again, for each query."""
@@ -119,20 +137,32 @@ class Table:
         if self._format == "parquet":
             return lambda database: database.read_parquet(pattern)
         if self._format == "json":
-            found = _connection().read_json(pattern, map_inference_threshold=-1, sample_size=-1)
+            every_row: Any = {"map_inference_threshold": -1, "sample_size": -1}
+            found = _connection().read_json(pattern, hive_partitioning=False, **every_row)
             types = dict(zip(found.columns, map(str, found.types), strict=True))
-            return lambda database: database.read_json(pattern, columns=types)
+            return lambda database: database.read_json(
+                pattern, columns=types, hive_partitioning=False
+            )
         # Left to itself, DuckDB would skip any rows that it takes for a title or for comments.
-        every_row = "header = true, skip = 0, comment = '', null_padding = true"
+        every_row = (
+            "header = true, skip = 0, comment = '', null_padding = true, hive_partitioning = false"
+        )
         query = f"SELECT Delimiter, Columns FROM sniff_csv(?, {every_row})"
         [(delimiter, columns)] = _connection().execute(query, [pattern]).fetchall()
         options = _CSV | {"sep": delimiter, "columns": {x["name"]: "VARCHAR" for x in columns}}
-        return lambda database, **more: database.read_csv(pattern, **options, **more)
+        self._has_semicolons, last = delimiter == ";", columns[-1]["name"]
+        # The header comes again after an empty first line, and where files were put end to end.
+        is_data = f"trim({_quoted(last)}) IS DISTINCT FROM {duckdb.ConstantExpression(last)}"
+        return lambda database, **more: database.read_csv(pattern, **options, **more).filter(
+            is_data
+        )
 
     def _entries(self) -> Iterator[tuple[str, str]]:
         """A column of lists stands for a numbered column for each of their entries."""
         for name, kind in zip(self._relation.columns, self._relation.types, strict=True):
-            key, column = name.strip().lower(), '"{}"'.format(name.replace('"', '""'))
+            key, column = name.strip().lower(), _quoted(name)
+            if key.startswith(self._stems):  # as in a tensor's name
+                key = re.sub(r"[^a-z0-9_]", "_", key)
             if kind.id not in ("list", "array"):
                 yield key, column
                 continue
@@ -193,6 +223,9 @@ class Table:
                         f"{self._path} has a column too many for '{field}': '{extra}', or a "
                         "repeat of the name before that number. Remove or rename it."
                     )
+        for name in columns:
+            if name.startswith(self._stems) and name not in used and not name.startswith(MASK):
+                log.warning(f"The column '{name}' of {self._path} is not in the spaces: ignored.")
         return fields
 
     def _leaf_columns(
@@ -211,16 +244,29 @@ class Table:
         return found
 
     def _as_numbers(self, is_single: dict[str, bool]) -> Iterator[str]:
-        """SQL for each column's number, as float32 or float64, or NULL. A flag's is 0 or 1."""
-        texts = ", ".join(f"trim({self._columns[name]}::VARCHAR)" for name in is_single)
-        sample = self._relation.limit(_SAMPLE_CELLS // len(is_single))
-        is_decimal = f"contains(x, ',') AND x ~ '{_DECIMAL_COMMA}' AND x !~ '{_THOUSANDS}'"
-        has_commas = sample.project(f"unnest([{texts}]) x").filter(is_decimal).limit(1).fetchall()
+        """SQL for each column's number. A flag's is 0 or 1, and other text is infinite."""
+        self._look_at_numbers(list(is_single))
         for name in is_single:
-            x = self._columns[name]
-            x = f"translate({x}::VARCHAR, ',.', '.?')" if has_commas else x
-            number = f"coalesce(try_cast({x} AS DOUBLE), try_cast({x} AS BOOLEAN)::DOUBLE)"
+            x, text = self._columns[name], f"trim({self._columns[name]}::VARCHAR)"
+            x = f"translate({text}, ',.', '.?')" if self._has_decimal_commas else x
+            other = f"if(lower({text}) NOT IN ('', 'na', 'null'), 'inf'::DOUBLE, NULL)"
+            number = (
+                f"coalesce(try_cast({x} AS DOUBLE), try_cast({text} AS BOOLEAN)::DOUBLE, {other})"
+            )
             yield f"try_cast({number} AS FLOAT)" if is_single[name] else number
+
+    def _look_at_numbers(self, names: list[str]) -> None:
+        texts = ", ".join(f"trim({self._columns[name]}::VARCHAR)" for name in names)
+        sample = self._relation.limit(_SAMPLE_CELLS // len(names)).project(f"unnest([{texts}]) x")
+        [(commas, is_grouped)] = sample.aggregate(
+            f"bool_or(x ~ '{_DECIMAL_COMMA}' AND x !~ '{_THOUSANDS}') FILTER (contains(x, ',')), "
+            f"bool_and(replace(x, '.', ',') ~ '{_THOUSANDS}') FILTER (contains(x, '.'))"
+        ).fetchall()
+        self._has_decimal_commas = bool(commas)
+        if is_grouped and self._has_semicolons and not commas:
+            log.warning(
+                f"The dots in {self._path} could mark thousands. They are read as decimals."
+            )
 
     def _first(self, expression: str) -> Any:
         return self._relation.project(expression).limit(1).fetchall()[0][0]
@@ -237,10 +283,14 @@ class Table:
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             # What follows is advice on DuckDB's own options.
             cause = re.split("Possible (?:Solution|fixes)|The search space", str(error))[0]
-            advice = " Save it as UTF-8, with one kind of line end." * (self._format == "csv")
+            advice = " Save it as UTF-8, with every cell of each row." * (self._format == "csv")
             raise InputError(
                 f"Cannot read {self._path}: {' '.join(cause.split())[:400].rstrip('.')}.{advice}"
             ) from error
+
+
+def _quoted(name: str) -> str:
+    return '"{}"'.format(name.replace('"', '""'))
 
 
 def write_table(path: Path, episodes: Sequence[Episode]) -> None:

@@ -30,7 +30,9 @@ Player = Callable[[Steps, np.ndarray, Any], tuple[Arrays, Any]]
 
 
 def spaces_advice(trained_on: str) -> str:
-    return " Its spaces came from its data. Train it with --env." * (trained_on == NO_ENV)
+    return " Its spaces came from its data. Train it with --env or data.action_space." * (
+        trained_on == NO_ENV
+    )
 
 
 def policy_player(policy: "Policy", spaces: Spaces, stochastic: bool) -> Player:

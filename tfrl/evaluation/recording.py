@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import logging
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,6 +21,8 @@ from tfrl.errors import InputError, RunError, import_extra
 from tfrl.leaves import MASK, Leaf
 from tfrl.spaces import Spaces
 from tfrl.types import Arrays
+
+log = logging.getLogger("tfrl")
 
 
 class Recording:
@@ -53,8 +56,14 @@ class Recording:
         return _Recorder(env, spaces, self._episodes)
 
     def write(self) -> None:
-        logs = sorted(self._episodes, key=lambda log: log.seed)
-        episodes = [log.episode() for log in logs if log.rewards]
+        logs = sorted(self._episodes, key=lambda one: one.seed)
+        episodes = [one.episode() for one in logs if one.rewards]
+        for leaf in self._spaces.actions:
+            taken = np.concatenate([episode.actions[leaf.name] for episode in episodes])
+            if ((taken < leaf.low) | (taken > leaf.high)).any():
+                log.warning(
+                    f"'{leaf.name}' left its space, so --data will refuse these logs. Clip it."
+                )
         with self._staged(RunError) as staged:
             if self._is_table:
                 self._writer.write_table(staged, episodes)
@@ -67,7 +76,7 @@ class Recording:
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(prefix=".", dir=self._path.parent) as folder:
-                yield Path(folder) / self._path.name
+                yield Path(folder).absolute() / self._path.name
         except OSError as error:
             raise failure(f"Cannot write {self._path}: {error.strerror or error}.") from error
 
@@ -115,20 +124,20 @@ class _Recorder(gym.Wrapper):
         if turn.status == RESET:
             self._logs[turn.seat] = _Log(self._seed)
             self._episodes.append(self._logs[turn.seat])
-        log = self._logs.pop(turn.seat) if is_last else self._logs[turn.seat]
+        own = self._logs.pop(turn.seat) if is_last else self._logs[turn.seat]
         if action and turn.status != RESET:
-            log.actions.append(action)
-            log.rewards.append(reading.read_number(turn.reward, "reward", 0))
-            log.terminated = turn.status == TERMINATED
+            own.actions.append(action)
+            own.rewards.append(reading.read_number(turn.reward, "reward", 0))
+            own.terminated = turn.status == TERMINATED
         if turn.observation is None:
-            log.inputs.append(log.inputs[-1])
+            own.inputs.append(own.inputs[-1])
             return
-        log.inputs.append(_copied(spaces.observations, turn.observation))
+        own.inputs.append(_copied(spaces.observations, turn.observation))
         if spaces.mask_source:
             out = {MASK: np.ones((1, sum(spaces.mask_parts)), bool)}
             mask = reading.find_mask(spaces, self.env, turn.observation, turn.info)
             reading.write_mask(spaces, mask, out, 0, final=is_last or is_cut)
-            log.inputs[-1][MASK] = out[MASK][0]
+            own.inputs[-1][MASK] = out[MASK][0]
 
 
 def _copied(leaves: list[Leaf], value: Any) -> Arrays:

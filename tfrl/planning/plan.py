@@ -136,7 +136,14 @@ def _facts_and_data(
 
 
 def _check_parent(parent: State, config: Config, facts: EnvFacts) -> None:
-    if difference := spaces_from_json(parent["spaces"]).difference(facts.spaces):
+    ours, before = facts.spaces, spaces_from_json(parent["spaces"])
+    difference = before.difference(ours)
+    # Actions stretch to an env's new bounds, but those of data may be a guess.
+    if parent["config"]["env"]["id"] == NO_ENV and not difference:
+        for old, new in zip(before.actions, ours.actions, strict=True):
+            if (old.low != new.low).any() or (old.high != new.high).any():
+                difference = f"its actions are {before.action_space}, and here {ours.action_space}"
+    if difference:
         misfit = f"{difference}.{spaces_advice(parent['config']['env']['id'])}"
         raise InputError(f"The policy of run.init_from does not fit this env: {misfit}")
     theirs = NetworkSettings.model_validate(parent["config"]["network"])

@@ -10,7 +10,7 @@ from tfrl.config.factories import path_and_arguments
 from tfrl.config.loading import dotted
 from tfrl.config.sections import NO_ENV
 from tfrl.config.settings import Config
-from tfrl.datasets.dataset import Dataset
+from tfrl.datasets.dataset import UNFINISHED, Dataset
 from tfrl.leaves import Leaf, is_under, layout_of
 from tfrl.planning.defaults import given_keys
 from tfrl.planning.idle import idle_notices
@@ -79,6 +79,13 @@ def _announce_data(config: Config, dataset: Dataset) -> None:
         )
     )
     log.info(f"  observations: {spaces.observation_space}\n  actions: {spaces.action_space}")
+    unfinished = np.count_nonzero(dataset.status == UNFINISHED)
+    if unfinished and "critic" in config.algorithm.supports:
+        log.warning(
+            f"The last steps of {unfinished:,} episodes are left out, with their rewards, since "
+            "they neither terminated nor have a final observation. If a column such as 'done' "
+            "marks true ends, name it 'terminated'."
+        )
     if config.algorithm.is_offline and not config.run.is_scored:
         log.warning("Nothing will score this policy, so the last is exported. Test it before use.")
 

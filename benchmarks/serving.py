@@ -43,7 +43,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         served = Path(scratch, "policy")
         shutil.copytree(newest, served / "1")
-        with running_server(served) as (process, base):
+        with running_server(served, f"--request-log={scratch}/requests.jsonl") as (process, base):
             body = urlopen(f"{base}/example").read()
             print(f"{newest}, one observation a request, {core_count()} cores\n")
             is_fast = compare(python_loop(newest, json.loads(body)["inputs"]), base, body)
@@ -52,10 +52,10 @@ def main() -> int:
 
 
 @contextlib.contextmanager
-def running_server(folder: Path) -> Iterator[tuple[psutil.Process, str]]:
-    """A server process, and its model's URL. Its log goes beside the folder."""
+def running_server(folder: Path, *options: str) -> Iterator[tuple[psutil.Process, str]]:
+    """A server process, and its model's URL."""
     command = [sys.executable, "-m", "tfrl", "serve", folder, "--rest-port=0", "--grpc-port=0"]
-    command.append(f"--request-log={folder.with_name('requests.jsonl')}")
+    command += options
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             printed = ""

@@ -19,7 +19,8 @@ import tfrl
 from tests.inspecting import ROOT
 from tests.serving.clients import PATIENCE, predict_request, wait_until
 from tfrl.serving import limits
-from tfrl.serving.request_log import Answered, RequestLog
+from tfrl.serving.log_file import Answered
+from tfrl.serving.request_log import RequestLog
 
 
 def from_the_manual(language):

@@ -1,55 +1,38 @@
-"""`--request-log`: a line of JSON for each row that is answered, written by a thread of its own."""
+"""`--request-log`: answered requests wait here for a process that writes them.
 
-import contextlib
-import datetime
+In the server's own process, making their text would hold up its replies.
+"""
+
 import functools
 import logging
-import os
+import math
 import threading
-import time
 from collections import deque
-from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
-import orjson
-
-from tfrl.datasets.columns import entry_names
-from tfrl.errors import InputError
+from tfrl.envs.vector import remote
+from tfrl.errors import InputError, RunError
 from tfrl.serving import limits
-from tfrl.types import Arrays
+from tfrl.serving.log_file import Answered, LogFile
 
 log = logging.getLogger("tfrl")
 
-_PAUSE_SECONDS, _CLOSING_SECONDS = 0.05, 3
-_BYTES_AT_ONCE = 2**18
+_PAUSE_SECONDS, _CLOSING_SECONDS = 0.05, 5
 _OVERHEAD_BYTES = 1024  # of Python's objects for one request
-_OWN_COLUMNS = ("time", "model", "version", "signature", "id", "row")
-
-
-class Answered(NamedTuple):
-    model: str
-    version: int
-    signature: str
-    id: str | None
-    rows: int
-    inputs: Arrays
-    outputs: Arrays
+_REQUESTS_AT_ONCE = 256
 
 
 class RequestLog:
-    """The file is opened anew for each write, so it may be moved away at any time."""
-
     def __init__(self, path: Path) -> None:
         try:
             path.open("ab").close()
         except OSError as error:
             raise InputError(f"Cannot write --request-log {path}: {error.strerror}.") from error
-        self._path, self._is_failing = path.absolute(), False
-        self._queue = deque[tuple[float, int, Answered]]()
+        self._path, self._cause = path.absolute(), ""
+        self._queue = deque[tuple[int, Answered]]()
         # Each count has one thread that changes it.
         self._added_bytes = self._taken_bytes = self._dropped = self._unwritten = 0
-        self._closing = threading.Event()
+        self._writer, self._closing = self._start_writer(), threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
@@ -64,73 +47,38 @@ class RequestLog:
             self._dropped += answered.rows
         else:
             self._added_bytes += size
-            self._queue.append((time.time(), size, answered))
+            self._queue.append((size, answered))
 
     def close(self) -> None:
         self._closing.set()
         self._thread.join(_CLOSING_SECONDS)
-        if lost := self.lost_lines + sum(x.rows for *_, x in self._queue.copy()):
-            log.warning(f"Lines that {self._path} lacks: {lost:,}.")
+        if self._thread.is_alive():
+            log.warning(f"{self._path} lacks its last lines, which took too long to write.")
+        else:
+            remote.end([self._writer])
+        if self.lost_lines:
+            log.warning(f"Lines that {self._path} lacks: {self.lost_lines:,}.")
+
+    def _start_writer(self) -> remote.Worker:
+        return remote.Worker("Its writer", functools.partial(LogFile, self._path), seed=0, file=2)
 
     def _run(self) -> None:
         is_last = False
         while not is_last:
-            is_last, lines, length = self._closing.wait(_PAUSE_SECONDS), list[bytes](), 0
-            while self._queue:
-                when, size, answered = self._queue.popleft()
-                for line in _lines(when, answered):
-                    lines.append(line)
-                    if (length := length + len(line)) > _BYTES_AT_ONCE:
-                        self._write(lines)
-                        lines, length = [], 0
-                self._taken_bytes += size
-            if lines:
-                self._write(lines)
+            is_last = self._closing.wait(_PAUSE_SECONDS)
+            for left in range(len(self._queue), 0, -_REQUESTS_AT_ONCE):
+                taken = [self._queue.popleft() for _ in range(min(left, _REQUESTS_AT_ONCE))]
+                self._write([answered for _, answered in taken])
+                self._taken_bytes += sum(size for size, _ in taken)
 
-    def _write(self, lines: list[bytes]) -> None:
-        """All of them or none, since a torn line would spoil the table."""
-        end = None
+    def _write(self, requests: list[Answered]) -> None:
         try:
-            with self._path.open("ab") as file:
-                end = file.tell() if file.seekable() else None
-                file.write(b"".join(lines))
-        except OSError as error:
-            self._unwritten += len(lines)
-            if end is not None:
-                with contextlib.suppress(OSError):
-                    os.truncate(self._path, end)
-            if not self._is_failing:
-                log.warning(f"Cannot write {self._path}: {error.strerror}. Its lines are lost.")
-            self._is_failing = True
-        else:
-            self._is_failing = False
-
-
-def _lines(when: float, answered: Answered) -> Iterator[bytes]:
-    """Tensors that do not all have rows go whole into one line."""
-    *names, rows, inputs, outputs = answered
-    arrays = [*inputs.values(), *outputs.values()]
-    if not all(x.shape[:1] == (rows,) for x in arrays):
-        rows, arrays = 1, [x[None] for x in arrays]
-    columns = _columns(tuple(inputs), tuple(outputs), tuple(x.shape[1:] for x in arrays))
-    head = datetime.datetime.fromtimestamp(when, datetime.UTC), *names
-    tables = [array.reshape(rows, array.size // rows) for array in arrays]
-    for row in range(rows):
-        values = [*head, row]
-        for table in tables:
-            values += table[row].tolist()
-        yield orjson.dumps(dict(zip(columns, values, strict=True))) + b"\n"
-
-
-@functools.lru_cache(64)
-def _columns(
-    inputs: tuple[str, ...], outputs: tuple[str, ...], shapes: tuple[tuple[int, ...], ...]
-) -> list[str]:
-    """A model from elsewhere may have a tensor whose name is taken."""
-    columns = dict.fromkeys(_OWN_COLUMNS)
-    named = [*(("input", x) for x in inputs), *(("output", x) for x in outputs)]
-    for (side, name), shape in zip(named, shapes, strict=True):
-        while not columns.keys().isdisjoint(entry_names(name, shape)):
-            name = f"{side}_{name}"
-        columns |= dict.fromkeys(entry_names(name, shape))
-    return list(columns)
+            self._writer.ask("append", list(map(tuple, requests)))
+            lost, cause = self._writer.answer(math.inf)
+        except RunError as error:
+            remote.end([self._writer])
+            self._writer = self._start_writer()
+            lost, cause = sum(request.rows for request in requests), str(error).rstrip(".")
+        if cause and cause != self._cause:
+            log.warning(f"Cannot write {self._path}: {cause}. Its lines are lost.")
+        self._unwritten, self._cause = self._unwritten + lost, cause

@@ -1,5 +1,6 @@
 """The REST routes."""
 
+import asyncio
 import re
 import shlex
 from collections.abc import Mapping
@@ -25,6 +26,7 @@ from tfrl.serving.versions import Version
 
 _JSON = "application/json"
 _LONGEST_PRINTED_BODY = 1000
+_PAUSE_SECONDS = 0.2
 _METRICS = "/monitoring/prometheus/metrics"
 _PREDICT = re.compile(
     "/v1/models/(?P<name>[^/]+)(/versions/(?P<version>[^/]+)|/labels/(?P<label>[^/]+))?:predict"
@@ -54,7 +56,10 @@ def build_app(service: Service) -> ASGIApp:
                 version = call.choose(found["name"], _choice(found.groupdict()))
                 body = await rest_predict.answer(call, version, scope, receive)
         except RequestError as refusal:
-            return await (await _refused(None, refusal))(scope, receive, send)
+            reply = await _refused(None, refusal)
+            if refusal.reason is Reason.UNAVAILABLE:
+                return await _send_and_pause(reply, send)
+            return await reply(scope, receive, send)
         except rest_predict.CallerLeft:
             return None
         headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
@@ -72,6 +77,17 @@ def curl_line(address: str, model: Model) -> str:
     if len(body) > _LONGEST_PRINTED_BODY:
         return f"curl -s {shlex.quote(f'{base}/example')} | curl -s -d @- {predict}"
     return f"curl -s -d {shlex.quote(body)} {predict}"
+
+
+async def _send_and_pause(reply: Response, send: Send) -> None:
+    """Until a reply has ended, no more of its request is read. So a caller that stops sending
+    when it is refused costs the server next to nothing.
+    """
+    start = {"status": reply.status_code, "headers": reply.raw_headers}
+    await send({"type": "http.response.start", **start})
+    await send({"type": "http.response.body", "body": reply.body, "more_body": True})
+    await asyncio.sleep(_PAUSE_SECONDS)
+    await send({"type": "http.response.body"})
 
 
 async def _status(request: Request) -> Response:

@@ -15,6 +15,7 @@ from tfrl.serving.service import ID_HEADER, SMALL_BYTES, Call
 from tfrl.serving.versions import Version
 
 _UNWATCHED_SECONDS = 0.05  # most small requests are answered by then, and a watcher costs a task
+_RESERVED_SECONDS = 1.0
 _ID_HEADER = ID_HEADER.encode()
 
 
@@ -32,7 +33,7 @@ async def answer(call: Call, version: Version, scope: Scope, receive: Receive) -
     is_small = len(data) <= SMALL_BYTES and not is_gzip
     with _cancelled_if_left(receive, _UNWATCHED_SECONDS if is_small else 0):
         if not is_small:
-            await call.turn_to_parse(limits.BODY_BYTES if is_gzip else len(data))
+            await version.turns.wait(limits.BODY_BYTES if is_gzip else len(data))
         body = json_format.parse_body(_inflated(data) if is_gzip else data)
         batcher = version.batcher(body.signature_name)
         inputs = json_format.read_inputs(body, batcher.signature)
@@ -44,10 +45,20 @@ async def answer(call: Call, version: Version, scope: Scope, receive: Receive) -
 
 
 async def _read_body(call: Call, receive: Receive, declared: int) -> bytes:
-    """Only what has arrived is held, or a slow sender could keep others out."""
+    """Room is kept for all of it, or many would be refused half read. But only for a moment, or a
+    slow sender could keep others out.
+    """
     _check_size(declared)
-    call.check_room(declared)
+    call.hold(declared)
     chunks, size, has_more = [], 0, True
+
+    def give_back_room() -> None:
+        nonlocal declared
+        declared = 0
+        call.hold(size)
+
+    loop = asyncio.get_running_loop()
+    timer = loop.call_later(_RESERVED_SECONDS, give_back_room) if declared > SMALL_BYTES else None
     try:
         async with asyncio.timeout(limits.BODY_SECONDS):
             while has_more:
@@ -57,13 +68,16 @@ async def _read_body(call: Call, receive: Receive, declared: int) -> bytes:
                 chunks.append(message["body"])
                 size, has_more = size + len(message["body"]), message["more_body"]
                 _check_size(size)
-                call.hold(size)
+                call.hold(max(size, declared))
     except TimeoutError:
         raise RequestError(
             f"Only {size} bytes of the body arrived; the whole must arrive within "
             f"{limits.BODY_SECONDS} seconds. Check the Content-Length header.",
             Reason.TOO_SLOW,
         ) from None
+    finally:
+        if timer:
+            timer.cancel()
     return b"".join(chunks)
 
 

@@ -59,7 +59,7 @@ async def _predict(service: Service, data: bytes, context: Context) -> PredictRe
                 raise unknown("output", name, signature.outputs)
         call.hold(2 * len(data))  # as it came, and as a message
         if len(data) > SMALL_BYTES:
-            await call.turn_to_parse(len(data))
+            await version.turns.wait(len(data))
         inputs = proto_format.read_inputs(request.inputs, signature)
         request_id = dict(context.invocation_metadata()).get(ID_HEADER) if service.log else None
         outputs = await call.predict(batcher, inputs, request_id)

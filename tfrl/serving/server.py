@@ -10,7 +10,7 @@ from pathlib import Path
 import uvloop
 
 from tfrl.errors import InputError
-from tfrl.runtime import start_tensorflow
+from tfrl.runtime import keep_freed_memory, start_tensorflow
 from tfrl.serving import ports
 from tfrl.serving.config import Entry, read_config
 from tfrl.serving.folders import find_models
@@ -54,6 +54,7 @@ def serve(
 
             # Spare later collections a walk through TensorFlow's modules, which stalls requests.
             gc.freeze()
+            keep_freed_memory()
             served = service.Service(catalogue.Catalogue(entries, config), rows)
             await lifecycle.serve_until(stop, served, rest_socket, grpc_socket)
             return stop.result()

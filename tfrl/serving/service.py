@@ -12,11 +12,11 @@ from tfrl.serving import limits
 from tfrl.serving.batching import Batcher
 from tfrl.serving.catalogue import Catalogue
 from tfrl.serving.errors import Reason, RequestError, overloaded
+from tfrl.serving.log_file import Answered
 from tfrl.serving.metrics import ABANDONED, Tally, merged
 from tfrl.serving.models import Choice
-from tfrl.serving.request_log import Answered, RequestLog
+from tfrl.serving.request_log import RequestLog
 from tfrl.serving.versions import Version
-from tfrl.serving.waiting import Turns
 from tfrl.types import Arrays
 
 ID_HEADER = "x-request-id"
@@ -28,7 +28,7 @@ class Service:
 
     def __init__(self, catalogue: Catalogue, log: RequestLog | None = None) -> None:
         self.catalogue, self.log = catalogue, log
-        self.turns, self.held_bytes, self.nameless = Turns(), 0, Tally()
+        self.held_bytes, self.nameless = 0, Tally()
         self.arrivals = asyncio.Semaphore(limits.ARRIVING_MESSAGES)
 
     @property
@@ -94,9 +94,6 @@ class Call:
         self._tally.held_bytes += size - self._held
         self._held = size
 
-    def turn_to_parse(self, size: int) -> asyncio.Future[None]:
-        return self._service.turns.wait(size)
-
     async def predict(self, batcher: Batcher, inputs: Arrays, request_id: str | None) -> Arrays:
         log, version = self._service.log, self._version
         if log and len(request_id or "") > limits.ID_CHARACTERS:
@@ -108,5 +105,5 @@ class Call:
         if log:
             rows = batcher.signature.count_rows(inputs)
             names = version.model, version.number, batcher.signature.name, request_id
-            log.add(Answered(*names, rows, inputs, outputs))
+            log.add(Answered(time.time(), *names, rows, inputs, outputs))
         return outputs

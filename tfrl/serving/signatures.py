@@ -22,15 +22,22 @@ class TensorSpec:
     dtype: np.dtype
     shape: tuple[int, ...] | None
 
-    @property
+    @cached_property
     def has_rows(self) -> bool:
         """Whether the first dimension is free, and no other."""
         return self.shape is not None and self.shape[:1] == (-1,) and -1 not in self.shape[1:]
 
     def check_shape(self, shape: tuple[int, ...]) -> None:
-        if self.shape is not None and (
-            len(shape) != len(self.shape)
-            or any(size not in (-1, found) for size, found in zip(self.shape, shape, strict=True))
+        is_usual = self.has_rows and self.shape == (-1, *shape[1:]) and shape
+        if (
+            self.shape is not None
+            and not is_usual
+            and (
+                len(shape) != len(self.shape)
+                or any(
+                    size not in (-1, found) for size, found in zip(self.shape, shape, strict=True)
+                )
+            )
         ):
             raise RequestError(
                 f"Input '{self.name}' has shape {list(shape)}; expected {list(self.shape)}, where "

@@ -20,11 +20,13 @@ from tensorflow.core.protobuf.config_pb2 import CallableOptions
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef, TensorInfo
 
 from tfrl.runtime import for_tensorflow
+from tfrl.serving import limits
 from tfrl.serving.batching import Batcher
 from tfrl.serving.drift import Drift
 from tfrl.serving.errors import Reason, RequestError, unknown
 from tfrl.serving.metrics import Tally
 from tfrl.serving.signatures import DEFAULT_SIGNATURE, Signature, TensorSpec
+from tfrl.serving.waiting import Turns
 from tfrl.types import Arrays
 
 log = logging.getLogger("tfrl")
@@ -40,6 +42,7 @@ class Version:
     model: str
     number: int
     tally: Tally
+    turns: Turns
     signature_defs: Mapping[str, SignatureDef]
     batchers: Mapping[str, Batcher]
     examples: Mapping[str, Arrays]
@@ -51,7 +54,7 @@ class Version:
         return self.batchers[name]
 
     def collect(self) -> Iterator[Metric]:
-        return self.tally.collect(sum(batcher.line.size for batcher in self.batchers.values()))
+        return self.tally.collect(_waiting_rows(self.batchers))
 
 
 def load_version(model: str, number: int, path: Path) -> Version:
@@ -97,7 +100,8 @@ def load_version(model: str, number: int, path: Path) -> Version:
         batchers[name] = Batcher(signature, call, tally.watch)
     if not batchers:
         raise ValueError("It has no signature to serve. Export it with `signatures=`.")
-    return Version(model, number, tally, definitions, batchers, examples)
+    turns = Turns(is_behind=lambda: _waiting_rows(batchers) >= limits.ROWS)
+    return Version(model, number, tally, turns, definitions, batchers, examples)
 
 
 def describe(error: Exception) -> str:
@@ -105,6 +109,10 @@ def describe(error: Exception) -> str:
     message = error.message if isinstance(error, tf.errors.OpError) else str(error)
     message = _NODE_TRACE.sub("", message.split("Original stack trace")[0])
     return " ".join(message.split()) or type(error).__name__
+
+
+def _waiting_rows(batchers: Mapping[str, Batcher]) -> int:
+    return sum(batcher.line.size for batcher in batchers.values())
 
 
 def _read_metadata(path: Path) -> tuple[dict[str, Any], Drift | None]:

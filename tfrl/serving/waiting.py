@@ -3,11 +3,13 @@
 import asyncio
 import time
 from collections import OrderedDict
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 _LONG_WAIT_SECONDS = 0.25
 _OLDEST_EVERY = 10  # turns
-_BYTES_IN_A_TURN = 2**17
+_BYTES_IN_A_TURN, _PAUSE_SECONDS = 2**17, 0.001
+_POLLS_BETWEEN_TURNS = 32  # since each accepts only one connection
 
 
 class Waiting(NamedTuple):
@@ -59,22 +61,26 @@ class Line:
 
 
 class Turns:
-    """Lets a few bodies be parsed at a time. In between, the server reads its sockets, and so
-    answers health checks and learns who has left.
+    """Lets a few bodies be parsed at a time, and none while the model `is_behind`.
+
+    In between, the server reads its sockets, and so answers health checks and learns who has left.
     """
 
-    def __init__(self) -> None:
-        self._line, self._is_running = Line(), False
+    def __init__(self, is_behind: Callable[[], bool]) -> None:
+        self._line, self._is_behind = Line(), is_behind
+        self._worker: asyncio.Task[None] | None = None
 
     def wait(self, size: int) -> asyncio.Future[None]:
-        if not self._is_running:
-            self._is_running = True
-            asyncio.get_running_loop().call_soon(self._next)
+        self._worker = self._worker or asyncio.create_task(self._give_turns())
         return self._line.join(size)
 
-    def _next(self) -> None:
-        self._is_running = bool(self._line)
-        if self._is_running:
+    async def _give_turns(self) -> None:
+        while self._line:
+            if self._is_behind():
+                await asyncio.sleep(_PAUSE_SECONDS)
+                continue
             for waiting in self._line.take(_BYTES_IN_A_TURN):
                 waiting.answer.set_result(None)
-            asyncio.get_running_loop().call_soon(self._next)
+            for _ in range(_POLLS_BETWEEN_TURNS):
+                await asyncio.sleep(0)
+        self._worker = None

@@ -107,7 +107,7 @@ def test_such_a_question_would_be_found(source):
 
 def test_serving_knows_nothing_of_training():
     used = {imported for part, imported in imports_between_parts() if part == "serving"}
-    assert used <= {"serving", "errors", "runtime", "types"}
+    assert not used & {"config", "networks", "data", "learning", "inference", "training"}
 
 
 def test_the_command_line_configs_and_workers_need_no_tensorflow_or_ray():

@@ -112,9 +112,8 @@ def test_a_cue_takes_memory(train, algo, memory, remembers):
 
 
 def test_noisy_layers_learn_and_are_quiet_in_the_export(train):
-    run = train(
-        "a2c", toy_envs.Target, network__noisy=True, optimizer__learning_rate=0.005, run__steps=6000
-    )
+    own = {"algorithm__rollout_steps": 8, "optimizer__learning_rate": 0.005, "run__steps": 6000}
+    run = train("a2c", toy_envs.Target, network__noisy=True, **own)
     agent = last_agent(run.path)
     inputs = {"observation": tf.constant([[0.5]])}
     quiet, noisy = (agent.policy.step(inputs, {}, noisy=flag)[0] for flag in (False, True))

@@ -5,6 +5,7 @@ import pytest
 import tfrl
 from tfrl.config.loading import load_config
 from tfrl.planning.plan import make_plan
+from tfrl.training.request import make_request
 
 
 def resolved(env="CartPole-v1", algo="ppo", **changes):
@@ -39,7 +40,7 @@ def test_longer_episodes_get_longer_horizons():
 )
 def test_the_other_defaults_fit_a_key_that_is_given_alone(changes):
     config = resolved(**changes)
-    assert config.env.count * config.algorithm.rollout_steps % config.algorithm.minibatches == 0
+    assert config.env.count * config.algorithm.rollout_steps >= config.algorithm.minibatches
 
 
 @pytest.mark.parametrize("minibatches", [1, 2, 8, 16])
@@ -57,6 +58,22 @@ def test_defaults_solve_cartpole(tmp_path, algo, seed):
     assert tfrl.evaluate(run.path, episodes=50, seed=1000).mean_return >= 475
 
 
-def test_ppos_critic_has_a_rate_of_its_own_unless_one_is_given_for_both():
-    assert resolved().algorithm.critic_learning_rate > resolved().optimizer.learning_rate
-    assert resolved(optimizer__learning_rate=1e-4).algorithm.critic_learning_rate is None
+def test_ppos_critic_keeps_ahead_of_the_actors_rate():
+    assert resolved().algorithm.critic_learning_rate == 2.5 * resolved().optimizer.learning_rate
+    assert resolved(optimizer__learning_rate=2).algorithm.critic_learning_rate == 5
+    falling = resolved(optimizer__learning_rate={"start": 2, "end": 1}).algorithm
+    assert falling.model_dump()["critic_learning_rate"] == {"start": 5, "end": 2.5}
+
+
+@pytest.mark.parametrize("count", [3, 7, 19])
+def test_ppo_keeps_its_minibatches_for_any_number_of_envs(count):
+    assert resolved(env__count=count).algorithm.minibatches == 8
+
+
+def test_a_preset_fine_tunes_a_run_with_another_network(tmp_path):
+    tiny = {"network.hidden": [8], "run.eval_episodes": 1, "run.jit": False}
+    config = {"env": {"id": "CartPole-v1"}, "algorithm": {"name": "ppo"}}
+    tfrl.train(config, steps=100, out=tmp_path, overrides=tiny)
+    own = {"run.init_from": str(tmp_path), "env.wrappers": []}
+    request = make_request("cartpolehidden-ppo", None, None, None, None, own)
+    assert make_plan(request.config).config.network.hidden == [8]

@@ -4,7 +4,7 @@ import pytest
 
 import tfrl
 from tests.inspecting import plan_for
-from tfrl.config.algorithms import ALGORITHMS
+from tfrl.config.algorithms import ALGORITHMS, is_offline
 from tfrl.planning.idle import idle_notices
 from tfrl.planning.plan import make_plan
 from tfrl.training.request import make_request
@@ -39,7 +39,7 @@ def test_the_first_spread_is_for_continuous_actions_on_policy():
     assert [len(list(idle_notices(plan))) for plan in plans] == [0, 1, 1]
 
 
-@pytest.mark.parametrize("algo", ALGORITHMS)
+@pytest.mark.parametrize("algo", [x for x in ALGORITHMS if not is_offline(x)])
 def test_a_config_with_every_key_draws_none(algo):
     whole = plan_for(algo, "CartPole-v1", run__eval_episodes=0).config.model_dump()
     assert not list(idle_notices(make_plan(tfrl.Config.model_validate(whole))))

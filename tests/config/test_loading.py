@@ -68,7 +68,7 @@ def test_files_as_people_save_them(load, content):
         (
             "ppo",
             "ppo\n  tau: 0.1",
-            r"line 5: 'algorithm.tau' is a key of dqn, sac, silcr, not of ppo",
+            r"line 5: 'algorithm.tau' is a key of dqn, sac, silcr, iql, not of ppo",
         ),
         ("ppo", "ppo\n  gamma: 1.5", r"line 5: 'algorithm.gamma' cannot be 1.5.*equal to 1"),
         ("ppo", "ppo\n  learning_rate: 1", r"Did you mean 'optimizer.learning_rate'"),

@@ -74,7 +74,7 @@ def test_the_first_layer_grows_with_the_choices_that_there_are():
             "a2c",
             sampled(action=spaces.Discrete(10**6)),
             {"env__count": 10**5},
-            "An update of 1,600,",
+            "An update of 3,200,",
         ),
         ("a2c", sampled(action=spaces.Discrete(10**9)), {}, "1,000,000,000 choices"),
     ],

@@ -66,7 +66,7 @@ def test_added_terms_count_once_and_over_the_steps_that_were_played(changes):
     features = rollout.acted_on["observation"].numpy() @ kernel + bias
     found = {name: total for name, (total, _) in agent.metrics.take().items()}
     assert found["loss/layers"] == pytest.approx(3 * np.mean(features**2), rel=1e-4)
-    others = found["loss/policy"] + 0.5 * found["loss/value"] - 0.001 * found["loss/entropy"]
+    others = found["loss/policy"] + 0.5 * found["loss/value"] - 0.01 * found["loss/entropy"]
     assert found["loss/total"] == pytest.approx(others + found["loss/layers"], rel=1e-4)
 
 

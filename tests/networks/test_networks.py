@@ -46,7 +46,7 @@ def test_log_probability_and_entropy_by_hand():
 def test_samples_follow_the_distribution():
     codec, _ = mixed_distribution(1)
     head, mask = StochasticHead(), tf.constant([[1, 1, 0, 1, 1]] * 20_000)
-    head.codec, head.log_std = codec, tf.math.log([2.0])
+    head.codec, head.log_std, head._is_squashed = codec, tf.math.log([2.0]), np.False_
     outputs = tf.constant([[*np.log([0.2, 0.3, 0.5, 0.9, 0.1]), 0.5]] * 20_000, tf.float32)
     noise = codec.draw_noise([20_000], SEED)
     first, second, real = codec.choose(head.explore(outputs, noise, SEED), mask).numpy().T

@@ -20,7 +20,8 @@ def log_odd(progress):
 
 
 def test_the_table_is_cut_back_as_the_tensorboard_log_is(train):
-    run = train("a2c", "CartPole-v1", [*stop_at(300), log_odd], run__steps=600, run__eval_every=200)
+    own = {"algorithm__rollout_steps": 5, "run__steps": 600, "run__eval_every": 200}
+    run = train("a2c", "CartPole-v1", [*stop_at(300), log_odd], **own)
     tfrl.resume(run.path, callbacks=stop_at(500))
     max((run.path / "checkpoints").glob("step-*")).unlink()
     with (run.path / "metrics.csv").open("a") as file:

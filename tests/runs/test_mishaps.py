@@ -102,7 +102,7 @@ def test_any_folder_name_trains_loads_and_serves(tmp_path_factory, monkeypatch, 
     run = tfrl.train({}, algo="a2c", env="CartPole-v1", out=out, overrides=overrides)
     model = out / "saved_model" / "1"
     assert tfrl.evaluate(model, episodes=2).mean_return == run.summary["best_return"]
-    assert load_version(1, model).batchers
+    assert load_version("m", 1, model).batchers
     assert read_curve(RunFolder(out))[0]
 
 

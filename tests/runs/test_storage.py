@@ -67,7 +67,7 @@ def test_tensorboard_holds_every_metric_and_the_manual_explains_each(cartpole_ru
 
 
 def test_a_clip_and_a_profile_are_recorded_on_request(train):
-    run = train("a2c", "CartPole-v1", run__video=True, run__profile=True)
+    run = train("a2c", "CartPole-v1", run__video=True, run__profile=True, run__steps=600)
     events = EventAccumulator(str(run.path / "tensorboard")).Reload()
     assert events.Images("eval/video")[0].encoded_image_string.startswith(b"GIF89a")
     assert list((run.path / "tensorboard").glob("plugins/profile/*/*.xplane.pb"))

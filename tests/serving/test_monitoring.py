@@ -94,9 +94,8 @@ def test_the_log_has_a_line_for_each_answered_row(start_server, models, tmp_path
 
 
 def answered(rows):
-    return Answered(
-        "m", 1, "sample", None, rows, {"time": np.zeros(rows)}, {"y": np.ones((rows, 2))}
-    )
+    tensors = {"time": np.zeros(rows)}, {"y": np.ones((rows, 2))}
+    return Answered(0.0, "m", 1, "sample", None, rows, *tensors)
 
 
 def test_lines_that_cannot_be_written_or_held_are_counted(tmp_path, monkeypatch):

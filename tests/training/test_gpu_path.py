@@ -61,7 +61,7 @@ def test_every_op_in_a_loop_has_a_gpu_kernel(algo):
         trainer = pkgutil.resolve_name(plan.config.algorithm.trainer)(plan, agent, HostMetrics(), 0)
         with contextlib.closing(trainer.source):
             trainer.prepare()
-        update = trainer._learn.concrete
+        update = (trainer._updates if replays else trainer)._learn.concrete
     assert any(
         "While" in f.signature.name or "while" in f.signature.name
         for f in update.graph.as_graph_def().library.function

@@ -47,7 +47,8 @@ def _algorithm(workload: Workload) -> dict[str, Any]:
             return algorithm | {"name": "a2c", "gae_lambda": workload.gae_lambda}
         case PPO():
             own = _fields(workload, "gae_lambda", "epochs", "minibatches", "clip_range")
-            return algorithm | own | {"name": "ppo", "recompute_advantages": False}
+            own |= {"recompute_advantages": False, "critic_learning_rate": None}
+            return algorithm | own | {"name": "ppo"}
         case IMPALA(envs=envs):
             return algorithm | {
                 "name": "impala",

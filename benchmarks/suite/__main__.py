@@ -58,7 +58,8 @@ def main() -> None:
         )
         for own in options.contenders
     ]
-    titles = [*options.tasks, "Aggregate (95% interval)", "Processor seconds for a seed"]
+    titles = [task + " (held out)" * TASKS[task].is_held_out for task in options.tasks]
+    titles += ["Aggregate (95% interval)", "Processor seconds for a seed"]
     print(markdown.table(["Task", *options.contenders], zip(titles, *columns, strict=True)))
 
 

@@ -27,6 +27,7 @@ class SAC:
     def __init__(self, context: Context) -> None:
         settings = self.settings = context.settings
         self.context, self.actor = context, context.policy
+        self._imitates = bool(settings.imitation_weight)
         self.critics, self.targets = TwinCritics(self.actor), TwinCritics(self.actor)
         update_target(self.targets, self.critics)
         self.log_temperature = keras.Variable(math.log(settings.initial_temperature))
@@ -49,6 +50,8 @@ class SAC:
 
         with tf.GradientTape() as tape:
             actor_loss, entropy = self.actor_loss(batch.inputs, noise)
+            if self._imitates:
+                actor_loss += self.settings.imitation_weight * self.imitation_loss(batch)
         actor_norm = self.actor_optimizer.minimize(actor_loss, tape)
 
         with tf.GradientTape() as tape:
@@ -93,6 +96,11 @@ class SAC:
         """The loss, and the policy's entropy `[N]`."""
         values, entropy = self._soft_values(self.critics, inputs, noise)
         return -tf.reduce_mean(values), entropy
+
+    def imitation_loss(self, batch: Transitions) -> tf.Tensor:
+        """It keeps the actor near the actions whose values the critics have seen."""
+        outputs, mask = self.actor.call(batch.inputs), batch.inputs.get(MASK)
+        return -tf.reduce_mean(self.actor.head.log_prob(outputs, mask, batch.action))
 
     def _soft_values(
         self, critics: TwinCritics, inputs: Tensors, noise: tf.Tensor

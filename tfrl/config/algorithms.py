@@ -153,29 +153,33 @@ class PPOSettings(ActorCriticSettings):
         return super().inherited(parent) | own
 
     def defaults(self, task: Task) -> dict[str, Any]:
-        envs = task.env.count
-        if "count" not in task.env.model_fields_set:
-            envs = math.ceil(envs / task.spaces.rows)
-        count, has_memory = envs * task.spaces.rows, task.network.memory != "none"
-        steps = self.rollout_steps
-        if "rollout_steps" not in self.model_fields_set:
-            wanted = 1_024 if heuristics.has_images(task) else heuristics.batch_steps(task)
-            steps = min(max(wanted // count, 16), 128 if has_memory else wanted)
-            steps = max(steps, math.ceil(self.minibatches * len(task.run.devices) / count))
-        whole = count if has_memory else count * steps
-        own = {
-            "env.count": envs,
-            "algorithm.rollout_steps": steps,
-            "algorithm.minibatches": math.gcd(whole, self.minibatches),
-            "algorithm.gae_lambda": heuristics.gae_lambda(task),
-        }
-        return own | super().defaults(task)
+        return super().defaults(task) | self._batch_defaults(task)
 
     def dense_defaults(self, task: Task) -> dict[str, Any]:
-        """A critic gains by a rate that would wreck the actor. A rate that is given is for both."""
-        own = {"algorithm.critic_learning_rate": heuristics.learning_rate(task, 2.5e-3)}
-        is_given = "learning_rate" in task.optimizer.model_fields_set
-        return super().dense_defaults(task) | ({} if is_given else own)
+        rate = task.optimizer.learning_rate
+        if "learning_rate" not in task.optimizer.model_fields_set:
+            rate = heuristics.learning_rate(task, self.usual_rate)
+        return super().dense_defaults(task) | {
+            "algorithm.gae_lambda": heuristics.gae_lambda(task),
+            "algorithm.critic_learning_rate": rate * 2.5,  # which would wreck the actor
+        }
+
+    def _batch_defaults(self, task: Task) -> dict[str, Any]:
+        """The shape of a rollout, around whichever of its keys are given."""
+        envs, steps = task.env.count, self.rollout_steps
+        if "count" not in task.env.model_fields_set:
+            envs = math.ceil(envs / task.spaces.rows)
+        rows, has_memory = envs * task.spaces.rows, task.network.memory != "none"
+        if "rollout_steps" not in self.model_fields_set:
+            wanted = 1_024 if heuristics.has_images(task) else heuristics.batch_steps(task)
+            steps = min(max(wanted // rows, 16), 128 if has_memory else wanted)
+            steps = max(steps, math.ceil(self.minibatches * len(task.run.devices) / rows))
+        parts = math.gcd(rows, self.minibatches) if has_memory else self.minibatches
+        return {
+            "env.count": envs,
+            "algorithm.rollout_steps": steps,
+            "algorithm.minibatches": min(parts, rows * steps),
+        }
 
     def idle_keys(self, task: Task) -> dict[str, str]:
         keys = "algorithm.target_kl", "algorithm.recompute_advantages"
@@ -259,6 +263,7 @@ class SoftSettings(ReplaySettings):
     temperature_learning_rate: Scheduled[Weight] = 3e-4
     initial_temperature: Positive = 1.0
     target_entropy: Number = 0.0
+    imitation_weight: Scheduled[Weight] = 0.0
     critic_warmup_steps: Natural = 0
 
     def defaults(self, task: Task) -> dict[str, Any]:
@@ -298,8 +303,8 @@ class SACSettings(OffPolicySettings, SoftSettings):
     supports = SoftSettings.supports | {"data"}
 
     def inherited(self, parent: dict[str, Any]) -> dict[str, Any]:
-        own = {"algorithm.critic_warmup_steps": 4_000} if is_offline(parent["name"]) else {}
-        return super().inherited(parent) | own
+        own = {"algorithm.critic_warmup_steps": 4_000, "algorithm.imitation_weight": 0.3}
+        return super().inherited(parent) | (own if is_offline(parent["name"]) else {})
 
     def defaults(self, task: Task) -> dict[str, Any]:
         # The temperature is in the units of the rewards, and normalised ones are small.

@@ -54,6 +54,9 @@ class Schedule:
     def at(self, progress: Any) -> Any:
         return self.start + (self.end - self.start) * progress
 
+    def __mul__(self, factor: float) -> "Schedule":
+        return Schedule(self.start * factor, self.end * factor)
+
 
 def _plain_schedule(value: Any) -> Any:
     return dataclasses.asdict(value) if isinstance(value, Schedule) else value

@@ -22,7 +22,7 @@ _BEFORE: dict[int, dict[str, dict[str, Any]]] = {
     2: {"network": {"unit_free": False}},
     3: {
         "network": {"normalize_images": False, "layer_norm": False},
-        "ppo": {"recompute_advantages": False},
+        "ppo": {"recompute_advantages": False, "critic_learning_rate": None},
     },
 }
 

@@ -12,20 +12,25 @@ from tfrl.config.sections import NO_ENV
 from tfrl.config.settings import Config
 from tfrl.datasets.dataset import UNFINISHED, Dataset
 from tfrl.leaves import Leaf, is_under, layout_of
-from tfrl.planning.defaults import given_keys
+from tfrl.planning.defaults import given_keys, task_of
 from tfrl.planning.idle import idle_notices
 from tfrl.planning.plan import MACHINE_KEYS, Plan
 
 log = logging.getLogger("tfrl")
 
 _ANNOUNCED_KEYS = (
+    "env.count",
     *MACHINE_KEYS,
     "network.encoder",
     "network.shared",
     "network.normalize_observations",
+    "algorithm.gamma",
+    "algorithm.gae_lambda",
+    "algorithm.rollout_steps",
     "algorithm.normalize_rewards",
     "algorithm.clip_rewards",
     "algorithm.target_entropy",
+    "optimizer.learning_rate",
     "run.log_every",
     "run.eval_every",
 )
@@ -37,6 +42,8 @@ def announce(plan: Plan, of_machine: bool = True) -> None:
     values, given = dotted(plan.config.model_dump()), given_keys(plan.request)
     chosen = [key for key in _ANNOUNCED_KEYS if key in values and key not in given]
     chosen = [key for key in chosen if of_machine or key not in MACHINE_KEYS]
+    idle = plan.config.algorithm.idle_keys(task_of(plan.config, plan.facts))
+    chosen = [key for key in chosen if key not in idle]
     if plan.config.env.id == NO_ENV:
         chosen = [key for key in chosen if not key.startswith("env.")]
     if plan.config.env.backend != "subprocess" and "env.workers" in chosen:

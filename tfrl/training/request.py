@@ -46,6 +46,8 @@ def make_request(
     flags |= {"run.steps": steps, "run.seed": seed, "data.path": data}
     flags = laid_over(given(flags), overrides or {})
     request = load_config(config, flags)
+    if request.run.init_from and is_preset(config):  # the parent's network stands in for its own
+        request = load_config(config, {"network": {}} | flags)
     chosen = set(given_keys(request))
     if is_preset(config):  # a release may retune it
         named = (*flags, "env.id", "algorithm.name")

@@ -24,6 +24,11 @@ def test_ppos_batch_grows_with_the_budget_and_its_rate_falls():
     assert resolved(env__count=2).algorithm.rollout_steps == 512
 
 
+def test_ppo_keeps_exploring_in_a_grid_world():
+    weights = [resolved(env).algorithm.entropy_weight for env in ("FrozenLake-v1", "CartPole-v1")]
+    assert weights == [0.01, 0]
+
+
 def test_longer_episodes_get_longer_horizons():
     short, long = (resolved(env__max_episode_steps=limit).algorithm for limit in (100, 2000))
     assert (short.gamma, short.gae_lambda, long.gamma, long.gae_lambda) == (0.99, 0.8, 0.995, 0.95)

@@ -159,10 +159,13 @@ class PPOSettings(ActorCriticSettings):
         rate = task.optimizer.learning_rate
         if "learning_rate" not in task.optimizer.model_fields_set:
             rate = heuristics.learning_rate(task, self.usual_rate)
-        return super().dense_defaults(task) | {
+        own: dict[str, Any] = {
             "algorithm.gae_lambda": heuristics.gae_lambda(task),
             "algorithm.critic_learning_rate": rate * 2.5,  # which would wreck the actor
         }
+        if heuristics.is_finite(task):  # where a policy can soon stop exploring altogether
+            own |= {"algorithm.entropy_weight": 0.01, "network.activation": "tanh"}
+        return super().dense_defaults(task) | own
 
     def _batch_defaults(self, task: Task) -> dict[str, Any]:
         """The shape of a rollout, around whichever of its keys are given."""

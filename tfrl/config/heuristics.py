@@ -16,6 +16,11 @@ def has_images(task: Task) -> bool:
     return any(is_encoded_image(leaf, task.network) for leaf in task.spaces.observations)
 
 
+def is_finite(task: Task) -> bool:
+    """Whether observations and actions are all integers, as in a grid world."""
+    return not any(leaf.is_float for leaf in (*task.spaces.observations, *task.spaces.actions))
+
+
 def dense_network(task: Task) -> dict[str, Any]:
     if task.spaces.continuous_size:
         own = {"network.activation": "tanh", "network.log_std_init": -0.7}

@@ -85,7 +85,7 @@ class Experiment:
         return self._offline("noisy", self._record("noisy", self._noisy(0.6)))
 
     def fine_tuned(self, algo: str) -> dict[str, float]:
-        """The clone's share at the worst evaluation, and the steps to a score that both reach."""
+        """Shares of the clone, and the steps to 98% of the best share that both runs reach."""
         keys = {"run.eval_episodes": 30, "run.eval_every": self._task.budgets[algo] // 20}
         clone = self._train("bc", self._record("clean", self._task.rule))
         tuned, scratch = (
@@ -93,16 +93,17 @@ class Experiment:
             for name, own in (("tuned", {"run.init_from": clone}), ("scratch", {}))
         )
         floor = tfrl.evaluate(self._noisy(1), self._task.env, 30).mean_return
-        shares = {step: (score - floor) / (tuned[0] - floor) for step, score in tuned.items()}
-        aim = max(scratch.values())
-        first = [
-            next((n for n, x in own.items() if x >= aim), math.inf) for own in (tuned, scratch)
-        ]
+        gap = tuned[0] - floor
+        tuned, scratch = (
+            {step: (score - floor) / gap for step, score in own.items()} for own in (tuned, scratch)
+        )
+        aim = 0.98 * min(max(tuned.values()), max(scratch.values()))
+        first = [next(n for n, share in own.items() if share >= aim) for own in (tuned, scratch)]
         return {
-            "worst": min(shares.values()),
-            "last": shares[max(shares)],
-            "best from scratch": (aim - floor) / (tuned[0] - floor),
-            "steps to that, over scratch's": first[0] / first[1],
+            "worst": min(tuned.values()),
+            "last": tuned[max(tuned)],
+            "best from scratch": max(scratch.values()),
+            "steps, over scratch's": first[0] / first[1],
         }
 
     def _offline(self, name: str, data: Path) -> dict[str, float]:

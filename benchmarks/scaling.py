@@ -37,7 +37,7 @@ def learner_rate(preset: str, seconds: float) -> dict[str, float]:
     from tfrl.planning.plan import make_plan
     from tfrl.trainers import devices
 
-    config = load_config(preset)
+    config = load_config(preset, {"algorithm.rollout_steps": 20})
     plan = make_plan(load_config(config, {"env.count": config.algorithm.batch_size}))
     devices.start_for(plan.config, plan.facts.spaces)
     plan.config = devices.place(plan.config, plan.facts.spaces)

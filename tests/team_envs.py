@@ -32,7 +32,7 @@ class Visitors(ParallelEnv):
         return self.observe([])
 
     def step(self, actions):
-        assert list(actions) == self.agents, "only those that are playing may act"
+        assert self.fault or list(actions) == self.agents, "only those that are playing may act"
         assert max(actions.values()) < 2, "a forbidden action"
         cues = [self.cues[name] for name in actions]
         cues = np.roll(cues, 1) if self.swapped else cues
@@ -45,7 +45,14 @@ class Visitors(ParallelEnv):
             observations["late"][0] = np.nan
         left = {name: name not in self.agents for name in observations}
         terminated = {name: left[name] and name != "host" for name in left}
-        return observations, rewards, terminated, {"host": left["host"]}, infos
+        if self.fault == "lingers" and self.t == 1:
+            terminated["early"] = True
+        if self.fault == "stray":
+            rewards["never"] = 1.0
+        if self.fault == "late mask":
+            infos = {name: {"action_mask": [1, 1]} for name in infos}
+        truncated = left["host"] if self.fault == "scalar" else {"host": left["host"]}
+        return observations, rewards, terminated, truncated, infos
 
     def observe(self, acted):
         self.agents = [
@@ -63,6 +70,14 @@ class Visitors(ParallelEnv):
 
     def state(self):
         return np.float32(list(self.cues.values()))
+
+
+class Lingering(Visitors):
+    stays = (((0, 8),), ((0, 8),), (), ())
+
+
+class Endless(Visitors):
+    stays = (((0, 10**9),), (), (), ())
 
 
 # The mean over the three that play, if each always repeats its cue.

@@ -106,6 +106,9 @@ def test_a_central_critic_resumes_exactly_and_stays_out_of_the_export(train, alg
     [
         (VISITORS, {"env__kwargs": {"fault": "spaces"}}, "for 'late'. Make them alike"),
         (VISITORS, {"env__kwargs": {"fault": "nan"}}, "for late, 'observation' holds NaN"),
+        (VISITORS, {"env__kwargs": {"fault": "scalar"}}, "each a dict by agent"),
+        (VISITORS, {"env__kwargs": {"fault": "late mask"}}, "that of reset has none"),
+        ("tests.team_envs:Lingering", {"env__kwargs": {"fault": "lingers"}}, "'early' has ended"),
         (VISITORS, {"env__backend": "graph"}, "graph"),
         (VISITORS, {"env__backend": "native"}, "native"),
         ("pettingzoo.classic.tictactoe_v3:env", {}, "turn-based .* Name its parallel_env"),
@@ -115,6 +118,24 @@ def test_a_central_critic_resumes_exactly_and_stays_out_of_the_export(train, alg
 def test_refusals(env, changes, message):
     with pytest.raises(tfrl.InputError, match=message):
         plan_for("ppo", env, **changes)
+
+
+def test_a_turn_based_env_is_taken_once_a_wrapper_has_converted_it():
+    wrappers = ["pettingzoo.utils:aec_to_parallel"]
+    plan = plan_for("ppo", "mpe2.simple_spread_v3:env", env__wrappers=wrappers)
+    assert (len(plan.facts.spaces.agents), plan.facts.time_limit) == (3, 25)
+
+
+def test_a_reward_for_an_agent_that_did_not_act_draws_a_notice(messages):
+    result = tfrl.evaluate(repeat_cue, Visitors(fault="stray"), 2)
+    assert result.mean_return == BEST_RETURN
+    assert sum("did not act" in text for text in messages) == 1
+
+
+def test_max_cycles_ends_an_episode_and_one_agents_return_can_pick_the_export(train):
+    run = train("reinforce", "tests.team_envs:Endless", run__eval_metric="return/host")
+    assert run.summary["steps"] == run.summary["updates"] * 4 * 8
+    assert tfrl.evaluate(run.path / "saved_model", "tests.team_envs:Endless", 2).mean_length == 8
 
 
 @pytest.mark.slow

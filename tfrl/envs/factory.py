@@ -20,7 +20,7 @@ from tfrl.config.factories import path_and_arguments
 from tfrl.config.sections import NO_ENV, EnvSettings
 from tfrl.envs import atari
 from tfrl.envs.graph.interface import GraphEnv
-from tfrl.envs.teams import Team, is_parallel
+from tfrl.envs.teams import Team, is_pettingzoo
 from tfrl.errors import InputError, import_extra, missing_extra, nearest
 from tfrl.seeds import borrowed_global_generators
 
@@ -102,7 +102,7 @@ class EnvFactory:
             raise InputError("This run learnt from data alone. Name an env to play, with --env.")
         try:
             env = self._bare_env(as_given(self.settings.kwargs) | kwargs)
-            is_team = is_parallel(env)
+            has_agents = is_pettingzoo(env)
             for wrapper in self.settings.wrappers:
                 path, arguments = path_and_arguments(wrapper)
                 env = imports.import_callable(path)(env, **as_given(arguments))
@@ -117,12 +117,13 @@ class EnvFactory:
                 "run.eval_episodes to 0."
             )
         self._made[id(env.unwrapped)] = env.unwrapped
-        if is_team:
-            team, limit = Team(env, self.settings.agent_index), self.settings.max_episode_steps
-            return gym.wrappers.TimeLimit(team, limit) if limit else team
-        if self.settings.agent_index:
+        limit = self.settings.max_episode_steps
+        if has_agents and not isinstance(env, gym.Env):
+            limit = limit or getattr(env.unwrapped, "max_cycles", None)
+            env = Team(env, self.settings.agent_index)
+        elif self.settings.agent_index:
             raise InputError(f"env.agent_index is set, but {self.settings.id} has one agent.")
-        return env
+        return gym.wrappers.TimeLimit(env, limit) if has_agents and limit else env
 
     @property
     def is_stock(self) -> bool:
@@ -151,7 +152,7 @@ class EnvFactory:
             return gym.make(self.spec, limit, disable_env_checker=True, **kwargs)
         else:
             env = (self.make or imports.import_callable(self.settings.id))(**kwargs)
-        if is_parallel(env):
+        if is_pettingzoo(env):
             return env
         if isinstance(env, GraphEnv):
             from tfrl.envs.graph.single import SingleGraphEnv

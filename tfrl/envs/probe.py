@@ -84,7 +84,7 @@ class _InfoChecker(gym.Wrapper):
             self.observations.append({k: np.array(x, float).ravel() for k, x in picked.items()})
         if not isinstance(result[-1], Mapping):
             raise BadValue(f"the info is {result[-1]!r}; expected a dict, which may be empty")
-        if self._expects_no_mask and MASK in result[-1]:
+        if self._expects_no_mask and _has_mask(self.env, result[0], result[-1]):
             raise BadValue(f"the info has an {MASK}, but that of reset has none. Give it there too")
         return result
 
@@ -109,7 +109,7 @@ def inspect(env: gym.Env, factory: EnvFactory) -> EnvFacts:
     if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
         raise InputError(f"The reset of {name} does not return (observation, info). {OLD_API}")
     team, limit = team_of(env), _time_limit(env, factory)
-    source = _mask_source(env, result[0][0].info if team else result[1])
+    source = _mask_source(env, *result)
     agents = list(map(str, team.agents)) if team else []
     spaces = dataclasses.replace(
         spaces, mask_source=source if spaces.mask_parts else None, agents=agents
@@ -233,12 +233,18 @@ def _is_stack(leaf: Leaf, observations: list[dict[Leaf, np.ndarray]]) -> bool:
     return 2 * follows.sum() > len(follows)  # an episode may have ended
 
 
-def _mask_source(env: gym.Env, info: dict[str, Any]) -> MaskSource | None:
+def _has_mask(env: gym.Env, observation: Any, info: Mapping[str, Any]) -> bool:
+    return any(MASK in turn.info for turn in observation) if team_of(env) else MASK in info
+
+
+def _mask_source(env: gym.Env, observation: Any, info: dict[str, Any]) -> MaskSource | None:
     if isinstance(env.observation_space, gym.spaces.Dict) and MASK in env.observation_space.spaces:
         return "observation"
-    if MASK in info:
+    if _has_mask(env, observation, info):
         return "info"
-    return "method" if env.has_wrapper_attr("action_masks") and not team_of(env) else None
+    if env.has_wrapper_attr("action_masks") and team_of(env):
+        raise InputError(f"action_masks() is for one agent. Put an {MASK} in each agent's info.")
+    return "method" if env.has_wrapper_attr("action_masks") else None
 
 
 def _wrappers_a_policy_depends_on(env: gym.Env) -> Iterator[str]:
@@ -260,8 +266,6 @@ def _time_limit(env: gym.Env, factory: EnvFactory) -> int | None:
     limits = []
     if factory.is_atari and factory.spec:
         limits.append(atari.time_limit(factory.spec, factory.settings.kwargs))
-    if (team := team_of(env)) and team.time_limit:
-        limits.append(team.time_limit)
     while isinstance(env, gym.Wrapper):
         if isinstance(env, gym.wrappers.TimeLimit):
             limits.append(env._max_episode_steps)

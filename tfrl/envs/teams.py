@@ -1,6 +1,8 @@
 """A PettingZoo `ParallelEnv` as one env, whose spaces are those of each of its agents."""
 
 import dataclasses
+import functools
+import logging
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -12,6 +14,8 @@ from tfrl.envs.reading import BadValue
 from tfrl.envs.steps import RESET, RUNNING, TERMINATED, TRUNCATED
 from tfrl.errors import InputError
 from tfrl.spaces import OWN_OBSERVATION, Spaces, with_key
+
+log = logging.getLogger("tfrl")
 
 AGENT_INDEX, GLOBAL_STATE = "agent_index", "global_state"
 
@@ -33,16 +37,10 @@ def turns_in(
     return observation if spaces.agents else [Turn(0, status, observation, reward, info)]
 
 
-def is_parallel(env: Any) -> bool:
-    """Turn-based envs are refused. Whoever has made either kind has imported PettingZoo."""
-    pettingzoo = sys.modules.get("pettingzoo")
-    if pettingzoo and isinstance(env, pettingzoo.AECEnv):
-        raise InputError(
-            "This is a turn-based PettingZoo env, and tfrl's agents act at once. Name its "
-            "parallel_env, or convert it with pettingzoo.utils.aec_to_parallel. For a game of "
-            "turns, write a Gymnasium env that plays the other side."
-        )
-    return pettingzoo is not None and isinstance(env, pettingzoo.ParallelEnv)
+def is_pettingzoo(env: Any, kinds: Sequence[str] = ("ParallelEnv", "AECEnv")) -> bool:
+    """Whoever has made such an env has imported PettingZoo."""
+    module = sys.modules.get("pettingzoo")
+    return module is not None and any(isinstance(env, getattr(module, kind)) for kind in kinds)
 
 
 class Team(gym.Env):
@@ -53,11 +51,18 @@ class Team(gym.Env):
     """
 
     def __init__(self, env: Any, agent_index: bool) -> None:
+        if is_pettingzoo(env, ["AECEnv"]):
+            raise InputError(
+                "This is a turn-based PettingZoo env, and tfrl's agents act at once. Name its "
+                "parallel_env, or put pettingzoo.utils:aec_to_parallel in env.wrappers. For a game "
+                "of turns, write a Gymnasium env that plays the other side."
+            )
         self.parallel, self.agents = env, tuple(getattr(env, "possible_agents", ()))
         if not self.agents:
             raise InputError("The env has no possible_agents. List all that can ever play there.")
         self._seats = {name: seat for seat, name in enumerate(self.agents)}
         self._playing: list[Any] = []
+        self._lingering: set[Any] = set()  # they have ended, and are still in the env's agents
         self.action_space = self._shared("action", "pad_action_space_v0")
         own = self.observation_space = self._shared("observation", "pad_observations_v0")
         self._adds_index, self._is_dict = agent_index, isinstance(own, gym.spaces.Dict)
@@ -66,31 +71,34 @@ class Team(gym.Env):
             self.observation_space = with_key(own, AGENT_INDEX, index)
         self.metadata = getattr(env, "metadata", {})
         self.render_mode = getattr(env, "render_mode", None)
-        self.time_limit = getattr(env.unwrapped, "max_cycles", None)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         seed = int(self.np_random.integers(2**31)) if seed is None else seed
-        observations, infos = self.parallel.reset(seed=seed)
-        self._playing = list(self.parallel.agents)
+        observations, infos = _by_agent(self.parallel.reset(seed=seed), "observations, infos")
+        self._playing, self._lingering = list(self.parallel.agents), set()
         if not self._playing:
             raise BadValue("no agent plays after the reset. List them in the env's agents")
         return [self._turn(name, RESET, observations, 0.0, infos) for name in self._playing], {}
 
     def step(self, action: Sequence[Any]) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         acted = {name: action[self._seats[name]] for name in self._playing}
-        observations, rewards, terminated, truncated, infos = self.parallel.step(acted)
-        present = dict.fromkeys(self.parallel.agents)
-        self._playing = [x for x in present if not (terminated.get(x) or truncated.get(x))]
-        turns = []
-        for name in dict.fromkeys([*acted, *self._playing]):
-            status = RUNNING if name in acted else RESET
-            if terminated.get(name) or truncated.get(name) or name not in present:
-                status = (
-                    TRUNCATED if truncated.get(name) and not terminated.get(name) else TERMINATED
-                )
-            reward = rewards.get(name, 0.0) if name in acted else 0.0
-            turns.append(self._turn(name, status, observations, reward, infos))
+        observations, rewards, terminated, truncated, infos = _by_agent(
+            self.parallel.step(acted), "observations, rewards, terminations, truncations, infos"
+        )
+        ended = {x: TRUNCATED for x in truncated if truncated[x]}
+        ended |= {x: TERMINATED for x in terminated if terminated[x]}
+        present = self.parallel.agents
+        self._playing = [name for name in present if name not in ended]
+        for name in self._lingering.intersection(self._playing):
+            raise BadValue(f"{name!r} has ended, but is still in the env's agents. Remove it")
+        self._lingering = ended.keys() & present
+        if any(rewards[name] for name in rewards.keys() - acted.keys()):
+            _warn_of_lost_rewards()
+        statuses = {x: ended.get(x, RUNNING if x in present else TERMINATED) for x in acted}
+        turns = [self._turn(x, statuses[x], observations, rewards.get(x, 0), infos) for x in acted]
+        joining = (name for name in self._playing if name not in acted)
+        turns += [self._turn(name, RESET, observations, 0.0, infos) for name in joining]
         return turns, 0.0, not self._playing, False, {}
 
     def render(self) -> Any:
@@ -137,10 +145,12 @@ class Team(gym.Env):
         if self._adds_index and observation is not None:
             own = observation if self._is_dict else {OWN_OBSERVATION: observation}
             observation = {**own, AGENT_INDEX: seat}
-        return Turn(seat, status, observation, reward, infos.get(name, {}))
+        return Turn(seat, status, observation, reward, infos.get(name) or {})
 
     def _shared(self, role: str, remedy: str) -> gym.Space:
-        first, *others = map(getattr(self.parallel, f"{role}_space"), self.agents)
+        if not callable(space_of := getattr(self.parallel, f"{role}_space")):
+            raise InputError(f"A PettingZoo env's {role}_space is a method that takes an agent.")
+        first, *others = map(space_of, self.agents)
         for name, space in zip(self.agents[1:], others, strict=True):
             if space != first:
                 raise InputError(
@@ -159,3 +169,15 @@ def adds_state(spaces: Spaces, env: gym.Env) -> bool:
     """Whether these spaces have a `global_state` that is not in the agents' own observations."""
     has_key = any(leaf.path[:1] == (GLOBAL_STATE,) for leaf in spaces.observations)
     return has_key and GLOBAL_STATE not in getattr(env.observation_space, "spaces", ())
+
+
+def _by_agent(result: Any, parts: str) -> Any:
+    is_whole = isinstance(result, tuple) and len(result) == len(parts.split())
+    if not (is_whole and all(isinstance(part, Mapping) for part in result)):
+        raise BadValue(f"a PettingZoo env should return ({parts}), each a dict by agent")
+    return result
+
+
+@functools.cache  # once in a process
+def _warn_of_lost_rewards() -> None:
+    log.warning("The env gave a reward to an agent that did not act. Such rewards are ignored.")

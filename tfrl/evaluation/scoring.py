@@ -74,10 +74,10 @@ def score(
     """One episode for each seed. `watch` is called before each step.
 
     Episodes that a time limit of `cut_at` ends draw a notice. The key `all_or_none` of the last
-    `info` gets a mean only if every episode has it.
+    `info` gets a mean only if every episode, and every agent, has it.
     """
     returns: list[float] = []
-    infos, steps_taken, cut, reported = HostMetrics(), 0.0, 0, 0
+    infos, steps_taken, cut, reported, ended = HostMetrics(), 0.0, 0, 0, 0
     shape = group.count, len(group.agents) or 1
     while remaining := seeds[len(returns) :][: group.count]:
         steps, state = group.restart(remaining), None
@@ -97,16 +97,18 @@ def score(
                 played = np.flatnonzero(steps_of_each).tolist()
                 returns.append(own[played].mean().item())
                 steps_taken += steps_of_each[played].mean().item()
-                infos.add({f"return/{group.agents[x]}": own[x] for x in played if group.agents})
+                if group.agents:
+                    infos.add({f"return/{group.agents[x]}": own[x].item() for x in played})
             if time == cut_at:
                 cut += (steps.status == TRUNCATED).reshape(shape).any(axis=1).sum()
             for info in final_infos:
                 infos.add(info)
-                reported += all_or_none in info
+                reported, ended = reported + (all_or_none in info), ended + 1
     if cut:
         log.warning(f"{cut} evaluation episodes had not ended after {cut_at:,} steps: cut there.")
     mean, spread = statistics.fmean(returns), statistics.pstdev(returns)
     means = infos.take_means()
-    if all_or_none and reported < len(returns) and not all_or_none.startswith("return/"):
+    is_partial = reported < max(ended, len(returns))
+    if all_or_none and is_partial and not all_or_none.startswith("return/"):
         means.pop(all_or_none, None)
     return Evaluation(mean, spread, returns, steps_taken / len(returns), means)

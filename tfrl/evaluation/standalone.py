@@ -16,7 +16,7 @@ from tfrl.config.loading import laid_over, load_env_settings
 from tfrl.config.sections import RunSettings
 from tfrl.envs.factory import UNNAMED, EnvCallable, EnvFactory, close_envs, make_envs, name_of
 from tfrl.envs.probe import inspect
-from tfrl.envs.teams import Team, is_parallel
+from tfrl.envs.teams import Team, is_pettingzoo
 from tfrl.envs.vector.sync import SyncGroup
 from tfrl.errors import InputError
 from tfrl.evaluation import video as videos
@@ -44,7 +44,7 @@ def evaluate_on(
     video: Path | None = None,
     recording: Recording | None = None,
 ) -> Evaluation:
-    if is_parallel(env):
+    if is_pettingzoo(env):
         env = Team(env, _index_of(policy).get("agent_index", False))
     if isinstance(env, gym.Env) and overrides:
         raise InputError(f"An env that is already made cannot be given {min(overrides)}.")

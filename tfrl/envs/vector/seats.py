@@ -10,7 +10,7 @@ import gymnasium as gym
 import numpy as np
 
 from tfrl.envs import reading
-from tfrl.envs.steps import RESET, RUNNING, TRUNCATED, Steps, numbers_in
+from tfrl.envs.steps import RESET, RUNNING, TERMINATED, TRUNCATED, Steps, numbers_in
 from tfrl.envs.teams import GLOBAL_STATE, Turn, adds_state
 from tfrl.leaves import MASK, is_under
 from tfrl.spaces import Spaces
@@ -35,7 +35,7 @@ class Seats:
     def begin(self, index: int, turns: list[Turn]) -> None:
         """No row keeps anything of an earlier episode, which a replay of this one would lack."""
         for leaf in self._own.inputs if len(turns) < self._width else ():
-            blank = np.clip(leaf.name == MASK, leaf.low, leaf.high)
+            blank = 1 if leaf.name == MASK else np.clip(0, leaf.low, leaf.high)
             self._leaves[leaf.name][index * self._width : (index + 1) * self._width] = blank
         self._write(index, turns, is_cut=False)
 
@@ -65,10 +65,12 @@ class Seats:
                     reading.write_mask(spaces, mask, self._inputs, row, final=not plays)
             except reading.BadValue as error:
                 raise reading.BadValue(f"for {spaces.agents[seat]}, {error}") from None
-        if self._state:
+        if self._state and any(turn.status != TERMINATED for turn in turns):
             state = {GLOBAL_STATE: env.get_wrapper_attr("state")()}
             for leaf in self._state:
-                self._leaves[leaf.name][rows] = reading.reshaped(leaf.pick(state), leaf)
+                values = reading.reshaped(leaf.pick(state), leaf)
+                reading.check_dtype(values, leaf)
+                self._leaves[leaf.name][rows] = values
 
     def take(self) -> Steps:
         reward, status, infos = self._reward.copy(), self._status.copy(), self._final_infos

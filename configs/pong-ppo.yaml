@@ -5,18 +5,13 @@ env:
   count: 8
 algorithm:
   name: ppo
-  rollout_steps: 128
-  epochs: 3
-  minibatches: 8
-  gae_lambda: 0.9
-  entropy_weight: 0.01
-network:
-  normalize_images: true
+  epochs: 2
+  clip_range: {start: 0.2, end: 0.1}
+  entropy_weight: {start: 0.01, end: 0}
 optimizer:
-  learning_rate: 4e-4
-  schedule: linear
+  schedule: cosine
 run:
-  steps: 2_500_000
-  eval_every: 250_000
-  eval_episodes: 4
+  steps: 3_500_000
+  eval_every: 700_000
+  eval_episodes: 12
   log_every: 10_000

@@ -67,6 +67,10 @@ class ReinforceSettings(PolicyGradientSettings):
     def defaults(self, task: Task) -> dict[str, Any]:
         return super().defaults(task) | {"env.count": 4 if self.minibatches == 1 else 16}
 
+    def dense_defaults(self, task: Task) -> dict[str, Any]:
+        steady = {"network.activation": "tanh", "network.layer_norm": False}  # under noisy returns
+        return super().dense_defaults(task) | steady
+
     def search_space(self, task: Task) -> dict[str, Any]:
         return super().search_space(task) | _ENTROPY_RANGE
 

@@ -11,7 +11,6 @@ algorithm:
   recompute_advantages: false
 network:
   noisy: true
-  sigma_init: 1
   log_std_init: 0
   layer_norm: false
 optimizer:

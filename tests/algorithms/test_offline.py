@@ -1,5 +1,7 @@
 """Learning from logs, on tasks whose answers are known."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -7,6 +9,7 @@ import tensorflow as tf
 import tfrl
 from tests import toy_envs
 from tests.inspecting import last_agent, plan_for
+from tfrl.algorithms.iql import IQL
 from tfrl.data.logged import LoggedSteps
 from tfrl.data.transitions import Window
 from tfrl.learning.agent import Agent
@@ -54,6 +57,15 @@ def test_only_iql_finds_what_pays_later_in_mostly_poor_logs(train, logs, algo, e
     data = logs(lambda x: int(generator.random() < 0.3), toy_envs.Corridor)
     run = train(algo, None, data__path=data, run__steps=1000, run__eval_episodes=0)
     assert score(run, toy_envs.Corridor) == expected
+
+
+@pytest.mark.parametrize("unit", [1e-4, 1e4])
+@pytest.mark.parametrize(("error", "scaled"), [(0, 1), (2, 3 / 5)])
+def test_iql_trusts_advantages_less_when_its_critics_err(unit, error, scaled):
+    learner = SimpleNamespace(settings=SimpleNamespace(advantage_weight=3.0))
+    advantages, errors = unit * tf.constant([[4.0, 10.0], [error, -error]])
+    weights = IQL.weights(learner, advantages, errors, tf.constant([0.5, 0.5]))
+    np.testing.assert_allclose(weights, np.exp([-3 * scaled, 3 * scaled]), rtol=1e-4)
 
 
 @pytest.mark.parametrize(("reward", "terminated", "value"), [(1, 1, 1), (1e4, 0, 2e4)])

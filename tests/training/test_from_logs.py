@@ -5,7 +5,7 @@ import pytest
 
 import tfrl
 from tests import toy_envs
-from tests.inspecting import plan_for, same_learners, stop_at
+from tests.inspecting import last_agent, plan_for, same_learners, stop_at
 
 
 @pytest.fixture
@@ -46,6 +46,8 @@ def test_fine_tuning_fits_the_critic_before_the_actor_moves(train, data, algo):
     np.testing.assert_allclose(actions(run), actions(clone), atol=1e-5)
     assert tfrl.load(run.path, checkpoint="last").value([0.5]) != before
     assert np.abs(actions(tfrl.resume(run.path)) - actions(clone)).max() > 1e-4
+    ours, theirs = (last_agent(x.path).policy.normalizer.statistics() for x in (run, clone))
+    np.testing.assert_array_equal(list(ours.values()), list(theirs.values()))
 
 
 def test_dqn_learns_from_logs_what_it_would_not_find(train, tmp_path):

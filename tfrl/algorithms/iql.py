@@ -44,7 +44,8 @@ class IQL(BC):
         self.critic_optimizer.minimize(critic_loss, tape)
         update_target(self.targets, self.critics, settings.tau)
 
-        super().update(batch._replace(weight=self.weights(q_values - values, shares)))
+        weights = self.weights(q_values - values, targets - q_values, shares)
+        super().update(batch._replace(weight=weights))
         self.context.metrics.add(
             {
                 "loss/value": value_loss,
@@ -56,7 +57,11 @@ class IQL(BC):
     def value(self, inputs: Tensors) -> tf.Tensor:
         return self.state_value.call(inputs)
 
-    def weights(self, advantages: tf.Tensor, shares: tf.Tensor) -> tf.Tensor:
-        """Advantages count by their own spread, so that the rewards' units do not matter."""
-        scaled = self.settings.advantage_weight * losses.standardize(advantages, shares)
-        return tf.minimum(tf.exp(scaled), _MOST_WEIGHT)
+    def weights(self, advantages: tf.Tensor, errors: tf.Tensor, shares: tf.Tensor) -> tf.Tensor:
+        """Advantages count by their spread, which has the rewards' units, and by the critics'
+        errors, so that where chance decides the rewards this comes close to cloning.
+        """
+        noise = losses.mean(tf.square(2 * errors), shares)
+        spread = tf.sqrt(losses.variance(advantages, shares) + noise)
+        scaled = tf.math.divide_no_nan(advantages - losses.mean(advantages, shares), spread)
+        return tf.minimum(tf.exp(self.settings.advantage_weight * scaled), _MOST_WEIGHT)

@@ -152,9 +152,12 @@ class PPOSettings(ActorCriticSettings):
     critic_learning_rate: Annotated[Scheduled[Weight] | None, OrNone] = None
     critic_warmup_steps: Natural = 0
 
-    def inherited(self, parent: dict[str, Any]) -> dict[str, Any]:
-        own = {"algorithm.critic_warmup_steps": 4_000} if is_offline(parent["name"]) else {}
-        return super().inherited(parent) | own
+    def inherited(self, parent: dict[str, Any], steps: int) -> dict[str, Any]:
+        own = {
+            "algorithm.critic_warmup_steps": min(10_000, steps // 3),
+            "algorithm.target_kl": 0.01,
+        }
+        return super().inherited(parent, steps) | (own if is_offline(parent["name"]) else {})
 
     def defaults(self, task: Task) -> dict[str, Any]:
         return super().defaults(task) | self._batch_defaults(task)
@@ -309,9 +312,12 @@ class SACSettings(OffPolicySettings, SoftSettings):
     learner = "tfrl.algorithms.sac:SAC"
     supports = SoftSettings.supports | {"data"}
 
-    def inherited(self, parent: dict[str, Any]) -> dict[str, Any]:
-        own = {"algorithm.critic_warmup_steps": 4_000, "algorithm.imitation_weight": 0.3}
-        return super().inherited(parent) | (own if is_offline(parent["name"]) else {})
+    def inherited(self, parent: dict[str, Any], steps: int) -> dict[str, Any]:
+        own = {
+            "algorithm.critic_warmup_steps": min(4_000, steps // 3),
+            "algorithm.imitation_weight": 0.3,
+        }
+        return super().inherited(parent, steps) | (own if is_offline(parent["name"]) else {})
 
     def defaults(self, task: Task) -> dict[str, Any]:
         # The temperature is in the units of the rewards, and normalised ones are small.
@@ -379,12 +385,10 @@ class CloningSettings(OfflineSettings):
     def defaults(self, task: Task) -> dict[str, Any]:
         updates = self.passes * task.logged_steps / self.batch_size
         updates = int(round(min(max(updates, self.fewest_updates), 500_000), -3))
-        is_small = task.logged_steps < 100_000
         return {
             "run.steps": updates,
-            "network.hidden": [128, 128] if is_small else [256, 256],
             "network.layer_norm": bool(task.network.hidden),
-            "optimizer.learning_rate": 1e-3 if is_small else 5e-4,
+            "optimizer.learning_rate": 1e-3 if task.logged_steps < 100_000 else 5e-4,
         }
 
 
@@ -410,7 +414,7 @@ class BCSettings(CloningSettings):
 class IQLSettings(CloningSettings):
     learner = "tfrl.algorithms.iql:IQL"
     supports = OfflineSettings.supports | {"n_steps"}
-    passes, fewest_updates = 100, 10_000
+    passes, fewest_updates = 100, 2_000
 
     expectile: Annotated[Share, Field(lt=1)] = 0.7
     advantage_weight: Scheduled[Weight] = 3.0

@@ -104,7 +104,7 @@ class AlgorithmSettings(Section):
         """How long exploration noise lasts."""
         return 1
 
-    def inherited(self, parent: dict[str, Any]) -> dict[str, Any]:
+    def inherited(self, parent: dict[str, Any], steps: int) -> dict[str, Any]:
         """Defaults from the `algorithm` of `run.init_from`, whose critic has its own units."""
         own = {"algorithm.normalize_rewards": parent["normalize_rewards"]}
         return own if parent["name"] == self.name else {}

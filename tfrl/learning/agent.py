@@ -58,9 +58,9 @@ class Agent:
         parts = self.policy, self.counters, self.metrics, self._random, replicas
         self._title = f"The algorithm '{config.algorithm.name}'"
         self._settings = config.algorithm.model_copy()
-        # While an inherited actor waits for its critic, its normaliser must stand still too.
+        # An actor that waits for its critic is worth keeping, and new statistics would shift it.
         waits = getattr(config.algorithm, "critic_warmup_steps", 0)
-        self._held_steps = waits if config.run.init_from else 0
+        self._keeps_scale = bool(waits and config.run.init_from)
         self.largest_reward = own_variable(0.0)  # in size, and since this process began
         with blamed_on(self._title):
             context = Context(config, self._settings, spaces, *parts)
@@ -113,11 +113,8 @@ class Agent:
 
     def finish_rollout(self, seen: NormalizerUpdate) -> None:
         """This changes how the policy acts, so it waits until the rollout has been learnt from."""
-        observations = seen.observations
-        if self._held_steps:
-            counts = tf.cast(self.counters.steps >= self._held_steps, tf.float32)
-            observations = {k: x._replace(count=counts * x.count) for k, x in observations.items()}
-        self.policy.normalizer.update(observations)
+        if not self._keeps_scale:
+            self.policy.normalizer.update(seen.observations)
         self.largest_reward.assign(tf.maximum(self.largest_reward, seen.largest_reward))
         self.counters.steps.assign_add(seen.steps)
 

@@ -72,7 +72,7 @@ def make_plan(
         config = load_config(request, {"run.init_from": str(path)})
     if request.run.init_from and not resuming:
         parent = RunFolder.existing(path).checkpoints.load("best")
-        inherited = config.algorithm.inherited(parent["config"]["algorithm"])
+        inherited = config.algorithm.inherited(parent["config"]["algorithm"], config.run.steps)
         config = with_defaults(config, dotted({"network": parent["config"]["network"]}) | inherited)
 
     if "run.device" in given_keys(config) and config.run.devices == ["cpu"]:

@@ -156,6 +156,7 @@ class PPOSettings(ActorCriticSettings):
         own = {
             "algorithm.critic_warmup_steps": min(10_000, steps // 3),
             "algorithm.target_kl": 0.01,
+            "optimizer.learning_rate": 1e-4,
         }
         return super().inherited(parent, steps) | (own if is_offline(parent["name"]) else {})
 

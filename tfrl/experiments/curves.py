@@ -1,5 +1,6 @@
 """Learning curves, read from TensorBoard logs and drawn with a band over seeds."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -56,7 +57,8 @@ def plot(groups: Mapping[str, Sequence[RunFolder]], path: Path) -> None:
             continue
         grid = np.linspace(min(x[0] for x, _ in curves), min(x[-1] for x, _ in curves), 200)
         returns = np.array([np.interp(grid, *curve) for curve in curves])
-        label = f"{name.removeprefix(env).strip()} (n={len(curves)})"
+        lines = textwrap.wrap(name.removeprefix(env).strip(), 36, max_lines=3, placeholder=" ...")
+        label = "\n".join(lines) + f" (n={len(curves)})"
         panel = panels[env, is_offline]
         [line] = panel.plot(grid, returns.mean(axis=0), label=_literal(label))
         panel.fill_between(

@@ -70,6 +70,10 @@ ROWS = {
     ),
     "sac-every-step": Row(
         Entry("tfrl", "sac-every-step"),
-        [Rival(Entry("sb3", "sac-every-step")), Rival(Entry("sbx", "sac-every-step"))],
+        [
+            Rival(Entry("sb3", "sac-every-step")),
+            Rival(Entry("sbx", "sac-every-step"), floor=1, aim=1.3),
+        ],
     ),
+    "dqn": Row(Entry("tfrl", "dqn"), [Rival(Entry("sb3", "dqn"), floor=2, aim=4)]),
 }

@@ -56,19 +56,34 @@ class PPO(OnPolicy):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SAC(Workload):
-    """Each rollout is followed by one update for each of its steps."""
-
-    env: str = "Pendulum-v1"
+class Replayed(Workload):
     envs: int = 1
-    rollout_steps: int = 32
     warmup_steps: int = 256
     hidden: tuple[int, ...] = (256, 256)
     activation: str = "relu"
-    log_every: int = 128
     batch_size: int = 256
     buffer_size: int = 1_000_000
+    updates_per_step: float = 1.0
     tau: float = 0.005
+
+
+@dataclass(frozen=True, kw_only=True)
+class SAC(Replayed):
+    env: str = "Pendulum-v1"
+    rollout_steps: int = 32
+    log_every: int = 128
+
+
+@dataclass(frozen=True, kw_only=True)
+class DQN(Replayed):
+    """As in the paper: neither double nor dueling, and with targets of one step."""
+
+    rollout_steps: int = 4
+    log_every: int = 1_024
+    batch_size: int = 128
+    tau: float = 1.0
+    target_every: int = 250
+    epsilon: float = 0.1
 
 
 _A2C_WAITING = A2C(
@@ -95,4 +110,5 @@ WORKLOADS: dict[str, Workload] = {
     ),
     "sac": SAC(),
     "sac-every-step": SAC(rollout_steps=1),
+    "dqn": DQN(),
 }

@@ -6,10 +6,9 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 
 from benchmarks.contenders.sb3_interface import arguments, learn
 from benchmarks.stopwatch import Stopwatch
-from benchmarks.workloads import A2C, PPO, SAC, Workload
+from benchmarks.workloads import Replayed, Workload
 
 ACTIVATIONS = {"tanh": torch.nn.Tanh, "relu": torch.nn.ReLU}
-_ALGORITHMS = {A2C: stable_baselines3.A2C, PPO: stable_baselines3.PPO, SAC: stable_baselines3.SAC}
 
 
 def train(workload: Workload, stopwatch: Stopwatch) -> None:
@@ -18,13 +17,13 @@ def train(workload: Workload, stopwatch: Stopwatch) -> None:
 
 
 def choose_threads(workload: Workload) -> None:
-    """Small networks are faster on one thread; SAC's and the convolutions are faster on all."""
-    if not (workload.atari or isinstance(workload, SAC)):
+    """Small networks are faster on one thread; wide ones and convolutions are faster on all."""
+    if not (workload.atari or isinstance(workload, Replayed)):
         torch.set_num_threads(1)
 
 
 def build(workload: Workload) -> BaseAlgorithm:
-    algorithm = _ALGORITHMS[type(workload)]
+    algorithm = getattr(stable_baselines3, type(workload).__name__)
     if workload.atari:
         return algorithm("CnnPolicy", **arguments(workload))
     # Given a list, policy and value each get their own layers.

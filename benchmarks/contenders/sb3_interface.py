@@ -9,7 +9,7 @@ from stable_baselines3.common.env_util import make_atari_env, make_vec_env
 from stable_baselines3.common.vec_env import VecEnv, VecFrameStack
 
 from benchmarks.stopwatch import Stopwatch
-from benchmarks.workloads import A2C, PPO, SAC, Workload
+from benchmarks.workloads import A2C, DQN, PPO, Replayed, Workload
 
 _ENDLESS = 10**9
 
@@ -36,14 +36,20 @@ def arguments(workload: Workload, seed: int = 0) -> dict[str, Any]:
             "batch_size": settings["env"].num_envs * workload.rollout_steps // workload.minibatches,
             "clip_range": workload.clip_range,
         }
-    if isinstance(workload, SAC):
+    if isinstance(workload, Replayed):
         settings |= {
             "train_freq": workload.rollout_steps,
-            "gradient_steps": workload.envs * workload.rollout_steps,
+            "gradient_steps": round(workload.updates_per_step * workload.rollout_steps),
             "learning_starts": workload.warmup_steps,
             "batch_size": workload.batch_size,
             "buffer_size": workload.buffer_size,
             "tau": workload.tau,
+        }
+    if isinstance(workload, DQN):
+        settings |= {
+            "target_update_interval": round(workload.target_every / workload.updates_per_step),
+            "exploration_initial_eps": workload.epsilon,
+            "exploration_final_eps": workload.epsilon,
         }
     return settings
 

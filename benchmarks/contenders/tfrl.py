@@ -6,7 +6,7 @@ from typing import Any
 
 import tfrl
 from benchmarks.stopwatch import Stopwatch
-from benchmarks.workloads import A2C, IMPALA, PPO, SAC, OnPolicy, Workload
+from benchmarks.workloads import A2C, DQN, IMPALA, PPO, SAC, OnPolicy, Replayed, Workload
 
 _ENDLESS = 10**9
 
@@ -42,6 +42,9 @@ def _algorithm(workload: Workload) -> dict[str, Any]:
     algorithm = _fields(workload, "gamma", "rollout_steps") | {"normalize_rewards": False}
     if isinstance(workload, OnPolicy):
         algorithm |= _fields(workload, "entropy_weight", "value_weight")
+    if isinstance(workload, Replayed):
+        algorithm |= _fields(workload, "batch_size", "buffer_size", "warmup_steps", "tau")
+        algorithm |= {"updates_per_step": workload.updates_per_step, "n_steps": 1}
     match workload:
         case A2C():
             return algorithm | {"name": "a2c", "gae_lambda": workload.gae_lambda}
@@ -57,8 +60,10 @@ def _algorithm(workload: Workload) -> dict[str, Any]:
                 "gae_lambda": 1,
             }
         case SAC():
-            own = _fields(workload, "batch_size", "buffer_size", "warmup_steps", "tau")
-            return algorithm | own | {"name": "sac", "updates_per_step": 1}
+            return algorithm | {"name": "sac"}
+        case DQN():
+            own = _fields(workload, "target_every", "epsilon") | {"epsilon_steps": 0}
+            return algorithm | own | {"name": "dqn", "double": False, "dueling": False}
     raise ValueError(f"there are no tfrl settings for {workload}")
 
 

@@ -78,7 +78,7 @@ def test_runs_are_grouped_by_all_but_their_seed(train, tmp_path):
     assert tuple(pair.interval) == pytest.approx(sorted(pair.scores))
     assert pair.scores[0] != pair.scores[1]
     assert single.interval is None
-    curves.plot({"$odd_{name$": folders}, tmp_path / "curves.png")
+    curves.plot({"$odd_{name$" + " key=value" * 50: folders}, tmp_path / "curves.png")
     coloured = np.ptp(imageio.imread(tmp_path / "curves.png")[..., :3], axis=-1) > 50
     assert coloured.any(axis=0).mean() > 0.4  # the axes are grey, and a legend's line is short
 

@@ -1,6 +1,7 @@
 """Tables as people save them give the dataset of a clean one, or a message that names the cause."""
 
 import gzip
+import json
 
 import duckdb
 import gymnasium as gym
@@ -115,6 +116,21 @@ def test_other_formats(tmp_path, load, name, observation):
     query = f"SELECT {columns}, * EXCLUDE (observation_0, observation_1) FROM '{tmp_path}/logs.csv'"
     duckdb.sql(f"COPY ({query}) TO '{tmp_path / name}'")
     assert load_dataset(DataSettings(path=tmp_path / name), SPACES).fingerprint == expected
+
+
+def test_late_lines_of_json_may_hold_what_the_first_do_not(load):
+    first = {"episode": 1, "observation": [0, 0], "action": 0, "reward": 0}
+    last = first | {"episode": "last", "observation": [0, 0.5], "reward": 0.25}
+    text = "\n".join(map(json.dumps, [first] * 30_000 + [last]))
+    assert episodes_of(load(text, "a.jsonl"))[1][0] == [0.5, 0, 0.25, UNFINISHED]
+    with pytest.raises(InputError, match="'terminated' of row 1 is empty"):
+        load(text[:-1] + ', "terminated": true}', "b.jsonl")
+
+
+@pytest.mark.parametrize("content", ["\n", "7\n", "{}\n", '{"episode": 1', '{"a": 1, "A": 2}'])
+def test_json_that_holds_no_steps(load, content):
+    with pytest.raises(InputError, match=r"logs\.jsonl"):
+        load(content, "logs.jsonl")
 
 
 def test_a_compressed_table(load):

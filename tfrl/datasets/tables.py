@@ -33,6 +33,7 @@ _CSV: Any = {
 }
 _CELLS_AT_ONCE = 2**18
 _SAMPLE_BYTES, _SAMPLE_CELLS = 2**20, 2**18
+_NUMBERS = {"boolean", "utinyint", "integer", "bigint", "float", "double"}  # others go through text
 _DELIMITER = r"\s*[,;\t]\s*"
 # Not 1,234, where the comma may as well mark thousands.
 _DECIMAL_COMMA, _THOUSANDS = r"[-+]?\d*,\d+([eE][-+]?\d+)?", r"[-+]?[1-9]\d{0,2},\d{3}"
@@ -137,9 +138,7 @@ class Table:
         if self._format == "parquet":
             return lambda database: database.read_parquet(pattern)
         if self._format == "json":
-            every_row: Any = {"map_inference_threshold": -1, "sample_size": -1}
-            found = _connection().read_json(pattern, hive_partitioning=False, **every_row)
-            types = dict(zip(found.columns, map(str, found.types), strict=True))
+            types = self._json_types(pattern)
             return lambda database: database.read_json(
                 pattern, columns=types, hive_partitioning=False
             )
@@ -156,6 +155,18 @@ class Table:
         return lambda database, **more: database.read_csv(pattern, **options, **more).filter(
             is_data
         )
+
+    def _json_types(self, pattern: str) -> dict[str, str]:
+        """Those of the first rows, widened for what later ones may hold. All rows give keys."""
+        query = "SELECT DISTINCT unnest(json_keys(json)) FROM read_json_objects(?)"
+        types = {key: "VARCHAR" for (key,) in _connection().execute(query, [pattern]).fetchall()}
+        if not types:
+            raise InputError(f"{self._path} has no line that is a JSON object with keys.")
+        first = _connection().read_json(pattern, map_inference_threshold=-1)
+        for key, kind in zip(first.columns, first.types, strict=True):
+            if key in types and key.strip().lower() != self._settings.episode.lower():
+                types[key] = re.sub(r"^(U?BIG|HUGE)INT", "DOUBLE", str(kind))
+        return dict(sorted(types.items()))
 
     def _entries(self) -> Iterator[tuple[str, str]]:
         """A column of lists stands for a numbered column for each of their entries."""
@@ -245,15 +256,19 @@ class Table:
 
     def _as_numbers(self, is_single: dict[str, bool]) -> Iterator[str]:
         """SQL for each column's number. A flag's is 0 or 1, and other text is infinite."""
-        self._look_at_numbers(list(is_single))
-        for name in is_single:
-            x, text = self._columns[name], f"trim({self._columns[name]}::VARCHAR)"
-            x = f"translate({text}, ',.', '.?')" if self._has_decimal_commas else x
-            other = f"if(lower({text}) NOT IN ('', 'na', 'null'), 'inf'::DOUBLE, NULL)"
-            number = (
-                f"coalesce(try_cast({x} AS DOUBLE), try_cast({text} AS BOOLEAN)::DOUBLE, {other})"
-            )
-            yield f"try_cast({number} AS FLOAT)" if is_single[name] else number
+        kinds = self._relation.project(", ".join(map(self._columns.__getitem__, is_single))).types
+        texts = [x for x, kind in zip(is_single, kinds, strict=True) if kind.id not in _NUMBERS]
+        if texts:
+            self._look_at_numbers(texts)
+        for name, single in is_single.items():
+            number = self._parsed(self._columns[name]) if name in texts else self._columns[name]
+            yield f"try_cast({number} AS {'FLOAT' if single else 'DOUBLE'})"
+
+    def _parsed(self, x: str) -> str:
+        text = f"trim({x}::VARCHAR)"
+        x = f"translate({text}, ',.', '.?')" if self._has_decimal_commas else x
+        other = f"if(lower({text}) NOT IN ('', 'na', 'null'), 'inf'::DOUBLE, NULL)"
+        return f"coalesce(try_cast({x} AS DOUBLE), try_cast({text} AS BOOLEAN)::DOUBLE, {other})"
 
     def _look_at_numbers(self, names: list[str]) -> None:
         texts = ", ".join(f"trim({self._columns[name]}::VARCHAR)" for name in names)
@@ -282,7 +297,7 @@ class Table:
             yield
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             # What follows is advice on DuckDB's own options.
-            cause = re.split("Possible (?:Solution|fixes)|The search space", str(error))[0]
+            cause = re.split("Possible (?:Solution|fixes)|The search space|Try set", str(error))[0]
             advice = " Save it as UTF-8, with every cell of each row." * (self._format == "csv")
             raise InputError(
                 f"Cannot read {self._path}: {' '.join(cause.split())[:400].rstrip('.')}.{advice}"

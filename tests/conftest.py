@@ -17,6 +17,7 @@ from tfrl.runtime import start_tensorflow
 
 start_tensorflow(inter_op_threads=8)
 
+import keras  # noqa: E402
 import tensorflow as tf  # noqa: E402
 
 import tfrl  # noqa: E402
@@ -66,6 +67,11 @@ def pytest_collection_finish():
     """Tracing makes many objects, and Python would search TensorFlow's own each time."""
     gc.freeze()
     gc.set_threshold(50_000)
+
+
+@pytest.fixture(autouse=True)
+def same_weights_in_any_order():
+    keras.utils.set_random_seed(0)
 
 
 def quick_settings(algo, **changes):

@@ -56,8 +56,9 @@ def test_a_regulariser_shrinks_the_weights(train, algo):
 )
 def test_added_terms_count_once_and_over_the_steps_that_were_played(changes):
     layers = {"network__torso": {OURS + "Joined": {"cost": 3}}, "network__shared": True}
+    short = {"algorithm__rollout_steps": 5}  # no episode ends, so devices have equal shares
     plan = plan_for(
-        "a2c", "CartPole-v1", network__normalize_observations=False, **layers, **changes
+        "a2c", "CartPole-v1", network__normalize_observations=False, **layers, **short, **changes
     )
     agent = Agent(plan.config, plan.facts.spaces)
     rollout = collect_from(plan, agent.policy)()

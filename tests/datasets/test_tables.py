@@ -127,6 +127,12 @@ def test_late_lines_of_json_may_hold_what_the_first_do_not(load):
         load(text[:-1] + ', "terminated": true}', "b.jsonl")
 
 
+def test_a_folders_name_says_nothing_of_a_column(tmp_path, load):
+    (tmp_path / "reward=2024-01-01").mkdir()
+    line = json.dumps({"episode": 1, "observation": [0, 0], "action": 0, "reward": 1.5})
+    assert list(load(line, "reward=2024-01-01/logs.jsonl").returns) == [1.5]
+
+
 @pytest.mark.parametrize("content", ["\n", "7\n", "{}\n", '{"episode": 1', '{"a": 1, "A": 2}'])
 def test_json_that_holds_no_steps(load, content):
     with pytest.raises(InputError, match=r"logs\.jsonl"):

@@ -162,7 +162,9 @@ class Table:
         types = {key: "VARCHAR" for (key,) in _connection().execute(query, [pattern]).fetchall()}
         if not types:
             raise InputError(f"{self._path} has no line that is a JSON object with keys.")
-        first = _connection().read_json(pattern, map_inference_threshold=-1)
+        first = _connection().read_json(
+            pattern, map_inference_threshold=-1, hive_partitioning=False
+        )
         for key, kind in zip(first.columns, first.types, strict=True):
             if key in types and key.strip().lower() != self._settings.episode.lower():
                 types[key] = re.sub(r"^(U?BIG|HUGE)INT", "DOUBLE", str(kind))

@@ -57,13 +57,14 @@ class PPO(OnPolicy):
 
 @dataclass(frozen=True, kw_only=True)
 class Replayed(Workload):
+    """Each rollout is followed by one update for each of its steps."""
+
     envs: int = 1
     warmup_steps: int = 256
     hidden: tuple[int, ...] = (256, 256)
     activation: str = "relu"
     batch_size: int = 256
     buffer_size: int = 1_000_000
-    updates_per_step: float = 1.0
     tau: float = 0.005
 
 

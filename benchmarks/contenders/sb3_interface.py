@@ -39,7 +39,7 @@ def arguments(workload: Workload, seed: int = 0) -> dict[str, Any]:
     if isinstance(workload, Replayed):
         settings |= {
             "train_freq": workload.rollout_steps,
-            "gradient_steps": round(workload.updates_per_step * workload.rollout_steps),
+            "gradient_steps": workload.envs * workload.rollout_steps,
             "learning_starts": workload.warmup_steps,
             "batch_size": workload.batch_size,
             "buffer_size": workload.buffer_size,
@@ -47,7 +47,7 @@ def arguments(workload: Workload, seed: int = 0) -> dict[str, Any]:
         }
     if isinstance(workload, DQN):
         settings |= {
-            "target_update_interval": round(workload.target_every / workload.updates_per_step),
+            "target_update_interval": workload.target_every,
             "exploration_initial_eps": workload.epsilon,
             "exploration_final_eps": workload.epsilon,
         }

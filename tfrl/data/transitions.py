@@ -73,21 +73,21 @@ class Window:
         history = self.sequence_steps // 2
         rows = steps.around(drawn, history, self.learnt - 1 + self.n_steps)
         is_step = steps.is_step(rows)
-        # Where a row in the second half is no step, one that is takes its place.
-        usable = is_step[..., history : history + self.learnt]
-        turns = np.arange(self.learnt) % usable.sum(axis=-1, keepdims=True).clip(1)
-        now = history + _pick(np.argsort(~usable, axis=-1, kind="stable"), turns)
+        # Times index the windows as if they were laid end to end.
+        now = np.arange(history, rows.size, rows.shape[-1]).reshape(*drawn.shape, 1)
+        if self.learnt > 1:
+            now = now + _in_turn(is_step[..., history : history + self.learnt])
 
         ahead = now[..., None] + np.arange(self.n_steps)
-        counts = np.logical_and.accumulate(_pick(is_step[..., None, :], ahead), axis=-1)
-        rewards, terminated = steps.outcomes(_pick(rows[..., None, :], ahead))
+        counts = np.logical_and.accumulate(is_step.take(ahead), axis=-1)
+        rewards, terminated = steps.outcomes(rows.take(ahead))
         taken = counts.sum(axis=-1)
         inputs, next_inputs = (
             self._inputs(steps, rows, is_step, times) for times in (now, now + taken)
         )
         return Transitions(
             inputs,
-            steps.actions(_flat(_pick(rows, now))),
+            steps.actions(_flat(rows.take(now))),
             _flat(np.where(counts, rewards, np.float32(0))),
             _flat((terminated & counts).any(axis=-1)),
             next_inputs,
@@ -98,7 +98,7 @@ class Window:
     def _inputs(
         self, steps: Steps, rows: np.ndarray, is_step: np.ndarray, times: np.ndarray
     ) -> Arrays:
-        picked = _flat(_pick(rows, times))
+        picked = _flat(rows.take(times))
         if not self.sequence_steps:
             return {name: x.take(picked, axis=0) for name, x in steps.inputs.items()}
         inputs = {
@@ -106,7 +106,7 @@ class Window:
             for name, x in steps.inputs.items()
         }
         starts = _flat(~np.roll(is_step, 1, axis=-1))
-        return inputs | {EPISODE_START: starts, PICKED: times.astype(np.int32)}
+        return inputs | {EPISODE_START: starts, PICKED: np.int32(times % rows.shape[-1])}
 
 
 def joined(*blocks: Transitions) -> Transitions:
@@ -114,8 +114,10 @@ def joined(*blocks: Transitions) -> Transitions:
     return tf.nest.map_structure(lambda *parts: np.concatenate(parts, axis=1), *blocks)
 
 
-def _pick(values: np.ndarray, times: np.ndarray) -> np.ndarray:
-    return np.take_along_axis(values, times, axis=-1)
+def _in_turn(usable: np.ndarray) -> np.ndarray:
+    """Along the last axis, the places that are usable, repeated until they fill it."""
+    turns = np.arange(usable.shape[-1]) % usable.sum(axis=-1, keepdims=True).clip(1)
+    return np.take_along_axis(np.argsort(~usable, axis=-1, kind="stable"), turns, axis=-1)
 
 
 def _flat(values: np.ndarray) -> np.ndarray:

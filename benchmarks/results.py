@@ -23,11 +23,14 @@ _HEADER = ["Preset", "Steps", "Seconds", "Score", "Each seed", "Last policy", "P
 PUBLISHED = {
     "cartpole-a2c": (500, 500_000),
     "cartpole-ppo": (500, 100_000),
+    "cartpole-dqn": (500, 50_000),
     "cartpolehidden-ppo": (500, 100_000),
     "acrobot-a2c": (-83, 500_000),
     "acrobot-ppo": (-74, 1_000_000),
+    "acrobot-dqn": (-77, 100_000),
     "mountaincar-a2c": (-111, 1_000_000),
     "mountaincar-ppo": (-110, 1_000_000),
+    "mountaincar-dqn": (-101, 120_000),
     "mountaincarcontinuous-a2c": (91, 100_000),
     "mountaincarcontinuous-ppo": (88, 20_000),
     "mountaincarcontinuous-sac": (95, 50_000),
@@ -36,6 +39,7 @@ PUBLISHED = {
     "pendulum-sac": (-157, 20_000),
     "lunarlander-a2c": (156, 200_000),
     "lunarlander-ppo": (242, 1_000_000),
+    "lunarlander-dqn": (154, 100_000),
     "lunarlandercontinuous-sac": (260, 500_000),
 }
 

@@ -2,11 +2,7 @@ env:
   id: HalfCheetah-v5
 algorithm:
   name: sac
-  normalize_rewards: false
   rollout_steps: 32
-  warmup_steps: 10_000
-network:
-  normalize_observations: false
+  warmup_steps: 5_000
 run:
-  steps: 1_000_000
-  eval_every: 20_000
+  steps: 300_000

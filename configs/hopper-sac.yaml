@@ -2,11 +2,10 @@ env:
   id: Hopper-v5
 algorithm:
   name: sac
-  normalize_rewards: false
   rollout_steps: 32
-  warmup_steps: 10_000
-network:
-  normalize_observations: false
+  warmup_steps: 5_000
+  n_steps: 3
+optimizer:
+  schedule: linear
 run:
-  steps: 1_000_000
-  eval_every: 20_000
+  steps: 200_000

@@ -1,12 +1,21 @@
-# The paper's settings, with each episode's return paid on its last step.
+# Each episode's return is paid on its last step. The paper's settings learn to stand still; a short
+# horizon, more entropy and fewer best episodes get past that.
 env:
   id: Hopper-v5
   delay_rewards: true
 algorithm:
   name: silcr
+  gamma: 0.9
+  target_entropy: 0
+  expert_buffer_size: 10_000
+  policy_delay: 2
   rollout_steps: 32
+  updates_per_step: 0.5
 network:
-  normalize_observations: false
+  hidden: [64, 64]
+  layer_norm: true
+optimizer:
+  learning_rate: 1e-3
 run:
-  steps: 1_000_000
+  steps: 500_000
   eval_every: 20_000

@@ -2,14 +2,10 @@ env:
   id: LunarLanderContinuous-v3
 algorithm:
   name: sac
-  normalize_rewards: false
+  n_steps: 3
   rollout_steps: 32
-  warmup_steps: 10_000
-  tau: 0.01
-network:
-  normalize_observations: false
 optimizer:
-  learning_rate: 7e-4
   schedule: linear
 run:
-  steps: 500_000
+  steps: 99_900
+  eval_episodes: 30

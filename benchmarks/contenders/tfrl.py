@@ -44,7 +44,7 @@ def _algorithm(workload: Workload) -> dict[str, Any]:
         algorithm |= _fields(workload, "entropy_weight", "value_weight")
     if isinstance(workload, Replayed):
         algorithm |= _fields(workload, "batch_size", "buffer_size", "warmup_steps", "tau")
-        algorithm |= {"updates_per_step": 1, "n_steps": 1}
+        algorithm |= {"updates_per_step": 1, "n_steps": 1, "held_noise_steps": 1}
     match workload:
         case A2C():
             return algorithm | {"name": "a2c", "gae_lambda": workload.gae_lambda}
@@ -60,7 +60,7 @@ def _algorithm(workload: Workload) -> dict[str, Any]:
                 "gae_lambda": 1,
             }
         case SAC():
-            return algorithm | {"name": "sac"}
+            return algorithm | {"name": "sac", "policy_delay": 1}
         case DQN():
             own = _fields(workload, "target_every", "epsilon") | {"epsilon_steps": 0}
             return algorithm | own | {"name": "dqn", "double": False, "dueling": False}

@@ -216,6 +216,19 @@ def test_each_sac_loss_moves_only_its_own_variables(rate, moved):
     np.testing.assert_allclose(target, 0.75 * old + 0.25 * critic, atol=1e-6)
 
 
+def test_the_actor_and_the_temperature_wait_for_the_policy_delay():
+    _, agent = agent_for("sac", toy_envs.Target, algorithm__policy_delay=3)
+    moved = []
+    for _ in range(4):
+        before = snapshot(agent.networks())
+        agent.update(one_transition(0.2))
+        after = snapshot(agent.networks())
+        moved.append({x.split("/")[1] for x in before if not np.array_equal(before[x], after[x])})
+    critics = {"critics", "targets"}
+    everything = critics | {"head", "torso", "log_temperature"}
+    assert moved == [everything, critics, critics, everything]
+
+
 def by_hand(rollout, values, ratios, gamma, lam):
     """V-trace's targets, a step at a time. With ratios of 1 they are those of GAE."""
     reward, terminated, truncated = map(

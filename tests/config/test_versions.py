@@ -17,7 +17,7 @@ STORED = ROOT / "tests" / "runs" / "stored" / "format-1"
 @pytest.mark.parametrize("name", ["a2c", "sac"])
 def test_a_stored_config_repeats_its_run(tmp_path, name):
     again = tfrl.train(STORED / name / "config.yaml", out=tmp_path / "again")
-    assert yaml_text.read_file(again.path / "config.yaml").value["version"] == 3
+    assert yaml_text.read_file(again.path / "config.yaml").value["version"] == 4
     ours, theirs = (snapshot(last_agent(path).networks()) for path in (again.path, STORED / name))
     for key, weights in theirs.items():
         np.testing.assert_allclose(ours[key], weights, rtol=1e-4, atol=1e-5)
@@ -28,8 +28,8 @@ def test_only_a_whole_config_with_no_version_is_a_stored_runs():
     assert not load_config(values).network.unit_free
     assert not tfrl.Config(**values).network.unit_free
     assert load_config(load_config(values | {"version": 2})).network.unit_free
-    with pytest.raises(tfrl.InputError, match="version is 4"):
-        load_config(values | {"version": 4})
+    with pytest.raises(tfrl.InputError, match="version is 5"):
+        load_config(values | {"version": 5})
     del values["run"]["profile"]
     assert load_config(values).network.unit_free
 

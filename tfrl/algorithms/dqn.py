@@ -97,8 +97,9 @@ class DQN:
             loss = losses.huber_loss(q_values, targets, batch.weight / batch.weight.shape[0])
         norm = self.optimizer.minimize(loss, tape)
 
-        is_due = counters.updates % settings.target_every == 0
-        tf.cond(is_due, lambda: update_target(self.target, self.online, settings.tau), lambda: None)
+        counters.every(
+            settings.target_every, lambda: update_target(self.target, self.online, settings.tau)
+        )
         left = 1 - tf.cast(counters.steps, tf.float32) / max(settings.epsilon_steps, 1)
         head.epsilon.assign(settings.epsilon + (1 - settings.epsilon) * tf.nn.relu(left))
         self.context.metrics.add(

@@ -38,43 +38,53 @@ class SAC:
         )
 
     def update(self, batch: Transitions) -> tf.Tensor:
-        """One step for the critics, the actor and the temperature."""
+        """One step for the critics and, once in `policy_delay`, for the actor and temperature."""
         shape = [2, batch.reward.shape[0], self.actor.codec.continuous_size]
         seed = self.context.random.take()[0]
         next_noise, noise = tf.unstack(tf.random.stateless_normal(shape, seed))
+        errors = self.update_critics(batch, next_noise)
+        delay = self.settings.policy_delay
+        self.context.counters.every(delay, lambda: self.update_actor(batch, noise))
+        return errors
 
-        targets = self.critic_targets(batch, next_noise)
+    def update_critics(self, batch: Transitions, noise: tf.Tensor) -> tf.Tensor:
+        """Returns the TD errors `[N]`."""
+        targets = self.critic_targets(batch, noise)
         with tf.GradientTape() as tape:
-            critic_loss, q_values = self.critic_loss(batch, targets)
-        critic_norm = self.critic_optimizer.minimize(critic_loss, tape)
+            loss, q_values = self.critic_loss(batch, targets)
+        norm = self.critic_optimizer.minimize(loss, tape)
+        update_target(self.targets, self.critics, self.settings.tau)
+        self.context.metrics.add(
+            {
+                "loss/critic": loss,
+                "train/q_value": tf.reduce_mean(q_values),
+                "train/critic_gradient_norm": norm,
+            }
+        )
+        return tf.reduce_mean(tf.abs(q_values - targets), axis=0)
 
+    def update_actor(self, batch: Transitions, noise: tf.Tensor) -> None:
         with tf.GradientTape() as tape:
-            actor_loss, entropy = self.actor_loss(batch.inputs, noise)
+            loss, entropy = self.actor_loss(batch.inputs, noise)
             if self._imitates:
-                actor_loss += self.settings.imitation_weight * self.imitation_loss(batch)
-        actor_norm = self.actor_optimizer.minimize(actor_loss, tape)
+                loss += self.settings.imitation_weight * self.imitation_loss(batch)
+        norm = self.actor_optimizer.minimize(loss, tape)
 
         with tf.GradientTape() as tape:
             temperature_loss = losses.temperature_loss(
                 self.log_temperature.value, entropy, self.settings.target_entropy
             )
         self.temperature_optimizer.minimize(temperature_loss, tape)
-
-        update_target(self.targets, self.critics, self.settings.tau)
         self.context.metrics.add(
             {
-                "loss/critic": critic_loss,
-                "loss/policy": actor_loss,
+                "loss/policy": loss,
                 "loss/temperature": temperature_loss,
                 "loss/entropy": tf.reduce_mean(entropy),
                 "train/temperature": tf.exp(self.log_temperature.value),
-                "train/q_value": tf.reduce_mean(q_values),
-                "train/gradient_norm": actor_norm,
-                "train/critic_gradient_norm": critic_norm,
+                "train/gradient_norm": norm,
                 "train/learning_rate": self.actor_optimizer.learning_rate(),
             }
         )
-        return tf.reduce_mean(tf.abs(q_values - targets), axis=0)
 
     def value(self, inputs: Tensors) -> tf.Tensor:
         """The lower critic's, over the discrete choices and at the continuous entries' mode."""

@@ -269,22 +269,26 @@ class ImpalaSettings(AsynchronousSettings):
 
 class SoftSettings(ReplaySettings):
     supports = ReplaySettings.supports | {"memory", "n_steps"}
+    continuous_entropy: ClassVar[float]  # the default target, for each entry
 
     critic_learning_rate: Scheduled[Weight] = 3e-4
     temperature_learning_rate: Scheduled[Weight] = 3e-4
+    policy_delay: Count = 1
     initial_temperature: Positive = 1.0
     target_entropy: Number = 0.0
     imitation_weight: Scheduled[Weight] = 0.0
     critic_warmup_steps: Natural = 0
 
     def defaults(self, task: Task) -> dict[str, Any]:
-        spaces = task.spaces
+        spaces, rate = task.spaces, heuristics.replay_rate(task)
         # With masks the most entropy there can be varies, and a target above it has no fixed point.
         share = 0.1 if spaces.mask_source else 0.5
-        entropy = share * sum(map(math.log, spaces.discrete_parts)) - spaces.continuous_size
+        entropy = share * sum(map(math.log, spaces.discrete_parts))
+        entropy += self.continuous_entropy * spaces.continuous_size
         return super().defaults(task) | {
-            "algorithm.critic_learning_rate": task.optimizer.learning_rate,
-            "algorithm.temperature_learning_rate": task.optimizer.learning_rate,
+            "optimizer.learning_rate": rate,
+            "algorithm.critic_learning_rate": rate,
+            "algorithm.temperature_learning_rate": rate,
             "algorithm.target_entropy": round(entropy, 4),
         }
 
@@ -296,7 +300,8 @@ class SoftSettings(ReplaySettings):
 
     def search_space(self, task: Task) -> dict[str, Any]:
         return super().search_space(task) | {
-            "algorithm.initial_temperature": [0.001, 0.01, 0.1, 1.0]
+            "algorithm.n_steps": [1, 3],
+            "algorithm.initial_temperature": [0.001, 0.01, 0.1, 1.0],
         }
 
     def refusals(self, task: Task) -> Iterator[str]:
@@ -312,6 +317,11 @@ class SoftSettings(ReplaySettings):
 class SACSettings(OffPolicySettings, SoftSettings):
     learner = "tfrl.algorithms.sac:SAC"
     supports = SoftSettings.supports | {"data"}
+    prefers = {"network.hidden": [128, 128]}
+    continuous_entropy = -0.5
+
+    tau: Scheduled[Share] = 0.01
+    policy_delay: Count = 2
 
     def inherited(self, parent: dict[str, Any], steps: int) -> dict[str, Any]:
         own = {
@@ -321,20 +331,29 @@ class SACSettings(OffPolicySettings, SoftSettings):
         return super().inherited(parent, steps) | (own if is_offline(parent["name"]) else {})
 
     def defaults(self, task: Task) -> dict[str, Any]:
-        # The temperature is in the units of the rewards, and normalised ones are small.
-        temperature = 0.01 if self.normalize_rewards else 1.0
-        return super().defaults(task) | {"algorithm.initial_temperature": temperature}
+        return super().defaults(task) | {
+            "algorithm.n_steps": 1 if task.spaces.continuous_size else 3,
+            # A batch of sequences has less variety.
+            "algorithm.batch_size": 128 if task.network.memory == "none" else 256,
+            # The temperature is in the units of the rewards, and normalised ones are small.
+            "algorithm.initial_temperature": 0.01 if self.normalize_rewards else 1.0,
+            "network.layer_norm": bool(task.network.hidden),
+        }
 
 
 class DQNSettings(OffPolicySettings):
     learner = "tfrl.algorithms.dqn:DQN"
     supports = {"discrete", "critic", "memory", "noisy", "n_steps", "data"}
-    prefers = {"optimizer.learning_rate": 1e-3, "optimizer.clip_norm": 10.0}
+    prefers = {
+        "network.hidden": [128, 128],
+        "optimizer.schedule": "linear",  # a greedy policy is only as steady as its values
+        "optimizer.clip_norm": 10.0,
+    }
 
     batch_size: Count = 128
-    updates_per_step: Positive = 0.25
     tau: Scheduled[Share] = 1.0
     n_steps: Annotated[Count, Field(le=1_000)] = 3
+    held_noise_steps: Annotated[Positive, Field(ge=1), Mark.SHAPING] = 2.0
     target_every: Count = 100
     double: bool = True
     dueling: Annotated[bool, Mark.SHAPING] = True
@@ -343,8 +362,22 @@ class DQNSettings(OffPolicySettings):
 
     def defaults(self, task: Task) -> dict[str, Any]:
         starts_blind = not (task.network.noisy or task.run.init_from)
-        own = {"algorithm.epsilon_steps": task.run.steps // 5 if starts_blind else 0}
-        return super().defaults(task) | own
+        own = {
+            "algorithm.epsilon_steps": task.run.steps // 5 if starts_blind else 0,
+            "algorithm.updates_per_step": heuristics.updates_per_step(task),
+            "optimizer.learning_rate": heuristics.replay_rate(task),
+        }
+        for_images = {"algorithm.batch_size": 32} if heuristics.has_images(task) else {}
+        return super().defaults(task) | own | for_images
+
+    def search_space(self, task: Task) -> dict[str, Any]:
+        space = super().search_space(task)
+        del space["algorithm.tau"]  # whose range is for a target that moves in every update
+        return space | {
+            "algorithm.target_every": [30, 100, 500],
+            "algorithm.n_steps": [1, 3, 5],
+            "algorithm.held_noise_steps": [1, 2, 8],
+        }
 
     def refusals(self, task: Task) -> Iterator[str]:
         yield from super().refusals(task)
@@ -358,7 +391,9 @@ class SILCRSettings(SoftSettings):
         "network.hidden": [800, 400],
         "algorithm.clip_rewards": False,
         "algorithm.normalize_rewards": False,
+        "optimizer.learning_rate": 3e-4,
     }
+    continuous_entropy = -1.0
 
     batch_size: Annotated[Count, Field(multiple_of=2)] = 128
     warmup_steps: Natural = 10_240

@@ -40,6 +40,18 @@ def policy_rate(task: Task, usual: float) -> float:
     return min(rate, _FINE_TUNING_RATE) if task.run.init_from else rate
 
 
+def replay_rate(task: Task) -> float:
+    """The one that is given, or a lower one where a convolution or a trained policy is at stake."""
+    if "learning_rate" in task.optimizer.model_fields_set:
+        return task.optimizer.learning_rate
+    return _FINE_TUNING_RATE if has_images(task) or task.run.init_from else 1e-3
+
+
+def updates_per_step(task: Task) -> float:
+    """A quarter, or up to 1 where a short run would otherwise have under 25,000 updates."""
+    return next((x for x in (0.25, 0.5) if x * task.run.steps >= 25_000), 1.0)
+
+
 def gamma(task: Task) -> float:
     return 0.995 if (task.time_limit or 0) >= 1_000 else 0.99
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-VERSION = 3
+VERSION = 4
 
 # Version 1 had no mark, so its runs are known by their having every key that there was.
 _FIRST_KEYS = {
@@ -24,6 +24,7 @@ _BEFORE: dict[int, dict[str, dict[str, Any]]] = {
         "network": {"normalize_images": False, "layer_norm": False},
         "ppo": {"recompute_advantages": False, "critic_learning_rate": None},
     },
+    4: {"sac": {"policy_delay": 1, "n_steps": 1}, "silcr": {"policy_delay": 1}},
 }
 
 

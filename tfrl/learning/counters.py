@@ -1,5 +1,7 @@
 """What an update counts and measures, kept in variables so that it needs no Python."""
 
+from collections.abc import Callable
+
 import numpy as np
 import tensorflow as tf
 
@@ -18,6 +20,13 @@ class Counters:
     def progress(self) -> tf.Tensor:
         done = tf.cast(self.steps, tf.float32) / tf.cast(self.total_steps, tf.float32)
         return tf.minimum(done, 1.0)
+
+    def every(self, updates: int, step: Callable[[], None]) -> None:
+        """Take a step in the first update, and then once in so many."""
+        if updates == 1:  # a branch would make a GPU wait for its host
+            step()
+        else:
+            tf.cond(self.updates % updates == 0, step, lambda: None)
 
 
 class GraphMetrics:

@@ -1,0 +1,7 @@
+env:
+  id: CartPole-v1
+algorithm:
+  name: dqn
+run:
+  steps: 49_900
+  eval_episodes: 20

@@ -5,9 +5,9 @@ env:
   delay_rewards: true
 algorithm:
   name: silcr
-  gamma: 0.9
+  gamma: 0.95
   target_entropy: 0
-  expert_buffer_size: 10_000
+  expert_buffer_size: 3_000
   policy_delay: 2
   rollout_steps: 32
   updates_per_step: 0.5

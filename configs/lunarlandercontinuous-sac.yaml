@@ -1,8 +1,12 @@
+# With a shorter horizon, some seeds settle for hovering.
 env:
   id: LunarLanderContinuous-v3
 algorithm:
   name: sac
-  n_steps: 3
+  gamma: 0.997
+  n_steps: 5
+  target_entropy: -2
+  warmup_steps: 5_000
   rollout_steps: 32
 optimizer:
   schedule: linear

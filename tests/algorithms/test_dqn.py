@@ -96,6 +96,14 @@ def test_each_part_is_learnt_and_value_and_sample_mean_what_they_say(train):
     assert (sampled == [1, 2]).all(axis=1).mean() == pytest.approx(chances[0], abs=0.04)
 
 
+def test_a_fine_tuned_run_has_its_parents_head_and_its_own_epsilon(train):
+    env = toy_envs.Toy
+    parent = train("dqn", env, algorithm__dueling=False, algorithm__epsilon=1)
+    child = train("dqn", env, run__init_from=parent.path, algorithm__epsilon=0, run__steps=8)
+    chances = np.exp([tfrl.load(child.path).log_prob([0.0], action) for action in (0, 1)])
+    assert sorted(chances) == [0, 1]
+
+
 def test_stacked_frames_are_stored_once_and_resume(train, tmp_path):
     changes = {"env__count": 1, "algorithm__warmup_steps": 100, "run__eval_episodes": 0}
     run = train("dqn", "ALE/Pong-v5", run__steps=120, **changes)

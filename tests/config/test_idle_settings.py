@@ -20,6 +20,7 @@ from tfrl.training.request import make_request
         ("ppo", {"algorithm__epochs": 1, "algorithm__target_kl": 0.1}, {"algorithm__epochs": 2}),
         ("ppo", {"run__eval_max_steps": 300}, {"env__max_episode_steps": 400}),
         ("sac", {"algorithm__priority_exponent": 0.1}, {"algorithm__prioritized": True}),
+        ("sac", {"algorithm__critic_warmup_steps": 50}, {"algorithm__warmup_steps": 40}),
     ],
 )
 def test_a_setting_draws_a_notice_unless_it_has_an_effect(algo, idle, waking):

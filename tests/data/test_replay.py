@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from tfrl.algorithms.silcr import SelfImitationReplay
 from tfrl.data.expert import ExpertBuffer
+from tfrl.data.logged import MixedReplay
 from tfrl.data.prioritized import PrioritizedReplay, SumTree
 from tfrl.data.replay import UniformReplay
 from tfrl.data.rollout import Rollout
@@ -94,6 +95,23 @@ def test_silcr_replays_half_zeros_and_half_ones_from_the_best_episodes():
     best = {1000 + t for t in range(30, 40) if t % 5}
     assert set(batch.inputs["observation"][0, 2000:]) == best
     np.testing.assert_array_equal(batch.next_inputs["observation"], batch.inputs["observation"] + 1)
+
+
+def test_sequences_cover_the_best_episodes_evenly():
+    online = UniformReplay(BLANK, 1, 2, 24, Window(gamma=0.5, sequence_steps=8))
+    replay = SelfImitationReplay(online, ExpertBuffer(BLANK, 1, 8))
+    for rollout in numbered_rollouts(10):
+        replay.add(rollout)
+    _, counts = np.unique(sample(replay, 16_000).action[0, 8000:], return_counts=True)
+    np.testing.assert_allclose(counts, [1000] * 8, rtol=0.4)
+
+
+def test_logs_weigh_as_much_as_prioritised_steps():
+    played = filled("prioritized")
+    played.report(sample(played).action[..., 0])
+    weights = sample(MixedReplay(played, filled("uniform"))).weight.reshape(2, -1).mean(axis=1)
+    assert weights[0] == pytest.approx(weights[1], rel=1e-4)
+    assert weights[0] < 0.9
 
 
 @pytest.mark.parametrize("kind", BUFFERS)

@@ -87,6 +87,7 @@ class DQN:
         self.target = QNetwork(context.config, context.spaces)
         update_target(self.target, self.online)
         self.optimizer = Optimizer(context, self.online)
+        self.schedule_epsilon()
 
     def update(self, batch: Transitions) -> tf.Tensor:
         settings, counters, head = self.settings, self.context.counters, self.online.head
@@ -100,8 +101,7 @@ class DQN:
         counters.every(
             settings.target_every, lambda: update_target(self.target, self.online, settings.tau)
         )
-        left = 1 - tf.cast(counters.steps, tf.float32) / max(settings.epsilon_steps, 1)
-        head.epsilon.assign(settings.epsilon + (1 - settings.epsilon) * tf.nn.relu(left))
+        self.schedule_epsilon()
         self.context.metrics.add(
             {
                 "loss/critic": loss,
@@ -112,6 +112,11 @@ class DQN:
             }
         )
         return q_values - targets
+
+    def schedule_epsilon(self) -> None:
+        last, steps = self.settings.epsilon, self.settings.epsilon_steps
+        left = tf.nn.relu(steps - tf.cast(self.context.counters.steps, tf.float32)) / max(steps, 1)
+        self.online.head.epsilon.assign(last + (1 - last) * left)
 
     def targets(self, batch: Transitions) -> tf.Tensor:
         outputs = self.target.call(batch.next_inputs)

@@ -296,6 +296,8 @@ class SoftSettings(ReplaySettings):
         own = {"network.log_std_init": f"{self.name} computes its spread from the observation"}
         if not self.temperature_learning_rate:
             own["algorithm.target_entropy"] = "algorithm.temperature_learning_rate is 0"
+        if self.critic_warmup_steps <= self.warmup_steps and not task.run.init_from:
+            own["algorithm.critic_warmup_steps"] = "it ends within algorithm.warmup_steps"
         return super().idle_keys(task) | own
 
     def search_space(self, task: Task) -> dict[str, Any]:
@@ -359,6 +361,10 @@ class DQNSettings(OffPolicySettings):
     dueling: Annotated[bool, Mark.SHAPING] = True
     epsilon: Fraction = 0.05
     epsilon_steps: Natural = 0
+
+    def inherited(self, parent: dict[str, Any], steps: int) -> dict[str, Any]:
+        own = {"algorithm.dueling": parent["dueling"]} if parent["name"] == self.name else {}
+        return super().inherited(parent, steps) | own
 
     def defaults(self, task: Task) -> dict[str, Any]:
         starts_blind = not (task.network.noisy or task.run.init_from)

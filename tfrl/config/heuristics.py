@@ -48,8 +48,8 @@ def replay_rate(task: Task) -> float:
 
 
 def updates_per_step(task: Task) -> float:
-    """A quarter, or up to 1 where a short run would otherwise have under 25,000 updates."""
-    return next((x for x in (0.25, 0.5) if x * task.run.steps >= 25_000), 1.0)
+    """Enough for 25,000 updates in a run, within a quarter and one."""
+    return round(min(max(25_000 / task.run.steps, 0.25), 1.0), 2)
 
 
 def gamma(task: Task) -> float:

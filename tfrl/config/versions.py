@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from tfrl.config.algorithms import spelt_plainly
+
 VERSION = 4
 
 # Version 1 had no mark, so its runs are known by their having every key that there was.
@@ -51,7 +53,7 @@ def upgraded(values: Mapping[str, Any]) -> dict[str, Any]:
 def _filled(name: str, section: Any, before: dict[str, dict[str, Any]]) -> Any:
     if not isinstance(section, dict):
         return section
-    owner = str(section.get("name")) if name == "algorithm" else name
+    owner = spelt_plainly(section.get("name")) if name == "algorithm" else name
     return before.get(owner, {}) | section
 
 

@@ -55,16 +55,19 @@ class ExpertBuffer:
         self._arrivals += 1
 
     def around(self, rows: np.ndarray, before: int, after: int) -> np.ndarray:
-        """A window stops at either end of its episode."""
+        """A window starts within its episode. A sequence runs on into another, as in the online
+        buffer, or an episode's last steps would be learnt from far more often than its first.
+        """
 
         def walk(links: np.ndarray, length: int) -> list[np.ndarray]:
             path = [rows]
             for _ in range(length):
                 last = path[-1]
-                path.append(np.where(self.is_step(last), links.take(last, mode="clip"), last))
+                path.append(np.where(last < len(links), links.take(last, mode="clip"), last))
             return path
 
-        earlier, later = walk(self._previous_row, before), walk(self._next_row, after)
+        onward = self._through_endings() if before else self._next_row
+        earlier, later = walk(self._previous_row, before), walk(onward, after)
         return np.stack([*earlier[:0:-1], *later], axis=-1)
 
     def is_step(self, rows: np.ndarray) -> np.ndarray:
@@ -99,6 +102,13 @@ class ExpertBuffer:
     @property
     def _rows_in_use(self) -> int:
         return self._capacity + len(self._episodes) + len(self._free_endings)
+
+    def _through_endings(self) -> np.ndarray:
+        """Each row's next, where each ending leads to a start that no other leads to."""
+        links, used = np.tile(self._next_row, 2), self._next_row[: self.count]
+        starts = np.flatnonzero(~self.is_step(self._previous_row[: self.count]))
+        links[used[~self.is_step(used)]] = starts
+        return links
 
     def _claim(self, wanted: int, score: float) -> list[int]:
         """Up to `wanted` slots: the empty ones, and then those of worse episodes."""

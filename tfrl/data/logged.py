@@ -96,7 +96,10 @@ class MixedReplay:
     def sample(self, shape: tuple[int, int], generator: np.random.Generator) -> Transitions:
         updates, half = shape[0], shape[1] // 2
         played = self._played.sample((updates, half), generator)
-        return joined(played, self._logged.sample((updates, shape[1] - half), generator))
+        logged = self._logged.sample((updates, shape[1] - half), generator)
+        # Priorities bring weights below one, and the halves are to count alike.
+        weight = logged.weight * played.weight.mean(axis=1, keepdims=True)
+        return joined(played, logged._replace(weight=weight))
 
     def report(self, errors: np.ndarray) -> None:
         self._played.report(errors[:, : errors.shape[1] // 2])

@@ -16,6 +16,8 @@ def idle_notices(plan: Plan) -> Iterator[str]:
     reasons = _idle_keys(task, bool(settings.actor_count)) | settings.idle_keys(task)
     if (limit := plan.eval_facts.time_limit) and task.run.eval_max_steps > limit:
         reasons["run.eval_max_steps"] = f"the env ends its episodes after {limit:,} steps"
+    if plan.parent and "initial_temperature" in plan.parent["config"]["algorithm"]:
+        reasons["algorithm.initial_temperature"] = "run.init_from has the temperature"
     if plan.config.eval_env.is_given and not task.run.eval_episodes:
         yield "eval_env has no effect on training: run.eval_episodes is 0."
     if idle := sorted(reasons.keys() & given_keys(plan.request).keys()):

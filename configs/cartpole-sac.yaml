@@ -4,6 +4,7 @@ algorithm:
   name: sac
   rollout_steps: 32
   updates_per_step: 0.25
+  initial_temperature: 0.05  # so few updates are slow to raise it
 network:
   hidden: [64, 64]
 run:

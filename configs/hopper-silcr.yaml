@@ -1,13 +1,14 @@
-# Each episode's return is paid on its last step. The paper's settings learn to stand still; a short
-# horizon, more entropy and fewer best episodes get past that.
+# Each episode's return is paid on its last step. The paper's settings learn to stand still. Held
+# noise, a short horizon and fewer best episodes find hopping first.
 env:
   id: Hopper-v5
   delay_rewards: true
 algorithm:
   name: silcr
   gamma: 0.95
-  target_entropy: 0
-  expert_buffer_size: 3_000
+  held_noise_steps: 3
+  target_entropy: -1.5
+  expert_buffer_size: 10_000
   policy_delay: 2
   rollout_steps: 32
   updates_per_step: 0.5

@@ -3,13 +3,12 @@ env:
   id: LunarLanderContinuous-v3
 algorithm:
   name: sac
-  gamma: 0.997
-  n_steps: 5
-  target_entropy: -2
+  gamma: 0.995
+  n_steps: 3
   warmup_steps: 5_000
   rollout_steps: 32
 optimizer:
   schedule: linear
 run:
-  steps: 99_900
-  eval_episodes: 30
+  steps: 250_000
+  eval_episodes: 50

@@ -147,7 +147,8 @@ def test_ctrl_c_ends_actors_and_their_workers_and_the_learner_resumes(tmp_path, 
 def test_thirty_kills_at_random_moments(train, tmp_path):
     # It saves after every update, and a save takes longer than an update.
     changes = {"run__checkpoint_seconds": 0, "run__log_every": 20, "network__hidden": [256, 256]}
-    changes |= {"run__eval_episodes": 0}
+    # The default rate follows the budget, and the two runs start with different ones.
+    changes |= {"run__eval_episodes": 0, "optimizer__learning_rate": 1e-3}
     out, moments, steps, while_saving = tmp_path / "run", random.Random(0), 0, 0
     for kill in range(30):
         with training_process("a2c", "CartPole-v1", out, run__steps=10**6, **changes) as process:

@@ -106,7 +106,7 @@ class Window:
             for name, x in steps.inputs.items()
         }
         starts = _flat(~np.roll(is_step, 1, axis=-1))
-        return inputs | {EPISODE_START: starts, PICKED: np.int32(times % rows.shape[-1])}
+        return inputs | {EPISODE_START: starts, PICKED: (times % rows.shape[-1]).astype(np.int32)}
 
 
 def joined(*blocks: Transitions) -> Transitions:

@@ -26,7 +26,8 @@ class ContinuousCue(LongCue):
 
 
 def test_replayed_sequences_give_the_outputs_that_acted():
-    plan = plan_for("sac", toy_envs.Cue, algorithm__rollout_steps=30, **MEMORY, **CONTEXT)
+    changes = MEMORY | CONTEXT | {"algorithm__rollout_steps": 30, "algorithm__n_steps": 1}
+    plan = plan_for("sac", toy_envs.Cue, **changes)
     policy = Agent(plan.config, plan.facts.spaces).policy
     rollout = collect_from(plan, policy)()
     flat = {name: tf.reshape(x, [-1, *x.shape[2:]]) for name, x in rollout.inputs.items()}

@@ -7,7 +7,7 @@ TOYS, ENVS = "tests.toy_envs", "tests.experiment_envs"
 RUN = {"run__steps": 2000, "run__eval_every": 400, "run__eval_episodes": 10}
 QUICKLY = {"optimizer__learning_rate": 0.01}
 UNSTABLE = {"algorithm__critic_learning_rate": 3, "algorithm__tau": 1, "algorithm__gamma": 0.9}
-UNSTABLE |= {"network__hidden": [16, 16]}
+UNSTABLE |= {"network__hidden": [16, 16], "network__layer_norm": False}
 
 DESERVED = {
     "No episode has ended": ("a2c", f"{TOYS}:Forever", {"run__eval_max_steps": 10}),
